@@ -1,0 +1,11 @@
+"""The luma and chroma that models work in. Luma runs from 0 to 1, chroma from -0.5 to 0.5."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def ycc_from_rgb(red: float = 0.299, blue: float = 0.114) -> NDArray[np.float32]:
+    """The Y'CbCr matrix with these luma weights. BT.601's are the most even, so RGB clips use them."""
+    luma = np.array([red, 1 - red - blue, blue])
+    rows = [luma, ((0, 0, 1) - luma) / (2 - 2 * blue), ((1, 0, 0) - luma) / (2 - 2 * red)]
+    return np.array(rows, np.float32)

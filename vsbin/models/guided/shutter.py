@@ -1,0 +1,141 @@
+"""Estimates the shutter from how pictures look along their own motion.
+
+Blur smooths a picture along its motion but not across it, and leaves each edge an echo one blur length
+away. Both are measured in eighths of the motion, so the evidence is alike at any resolution and speed.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from vsbin.models.convlstm import ConvLSTM
+from vsbin.models.guided.deblur import frame_flows
+from vsbin.models.sampling import gaussian, gradient, halve, length, resize, sample_along, size_of, warp
+
+CELL = 16
+PROFILE = tuple(step / 8 for step in range(-11, 12))
+CROSS_PROFILE = tuple(step / 8 for step in range(-4, 5))
+LAGS = range(1, 16)
+EVIDENCE_CHANNELS = 2 * len(LAGS) + 20
+# Class n is a shutter of n/8 frame. Class 0 is sharp.
+CLASSES = 13
+
+
+def gather_evidence(
+    previous: Tensor,
+    luma: Tensor,
+    following: Tensor,
+    flows_before: Tensor,
+    flows_after: Tensor,
+    before_apart: Tensor,
+    after_apart: Tensor,
+) -> Tensor:
+    """Statistics of one frame, for each cell of 16×16 pixels. It has no weights."""
+    height, width = size_of(luma)
+    cells = (height // CELL, width // CELL)
+
+    def pooled(values: Tensor) -> Tensor:
+        return F.avg_pool2d(values, size_of(values)[0] // cells[0])
+
+    def level(values: Tensor) -> Tensor:
+        return torch.log(pooled(values * values) + 2e-7) / 3 + 3
+
+    backward, forward = flows_before[:, 2:], flows_after[:, :2]
+    incoming, outgoing = frame_flows(-backward, forward, before_apart, after_apart)
+    velocity = (incoming + outgoing) / 2
+    speed = length(velocity)
+
+    sparse = halve(velocity) / 2
+    smooth = gaussian(luma, 0.6)
+    along = sample_along(smooth, sparse, PROFILE, "bicubic")
+    across = sample_along(smooth, torch.cat([-sparse[:, 1:], sparse[:, :1]], 1), CROSS_PROFILE, "bicubic")
+    echoes = [pooled(_autocorrelation(values)) for values in (_curvature(along, 1), along[:, 1:] - along[:, :-1])]
+    centred = along[:, 7:16]
+    coarse = [_curvature(line, step)[:, 4 - step : 5 - step] for line in (centred, across) for step in (1, 2, 4)]
+
+    small = halve(luma)
+    errors = [warp(halve(previous), backward) - small, warp(halve(following), forward) - small]
+    round_trip = length(forward + warp(flows_after[:, 2:], forward)) + length(backward + warp(flows_before[:, :2], backward))
+    doubts = torch.cat([round_trip, length(outgoing - incoming), length(velocity - gaussian(velocity, 2.0))], 1)
+    evidence = [
+        *(echo * 3 for echo in echoes),
+        level(torch.cat(coarse, 1)),
+        level(_fine_derivatives(luma, resize(velocity / speed, (height, width)))),
+        level(errors[0].abs() + errors[1].abs()),
+        pooled(torch.log(speed.clamp(max=16) + 0.1)),
+        pooled((doubts / (speed + 0.2)).clamp(max=2)),
+        pooled(1 / (1 + speed)),
+        level(small - gaussian(small, 2.0)),
+        (before_apart * after_apart).expand(-1, 1, *cells),
+    ]
+    return torch.cat(evidence, 1) * torch.maximum(before_apart, after_apart)
+
+
+def _curvature(profile: Tensor, step: int) -> Tensor:
+    return profile[:, 2 * step :] + profile[:, : -2 * step] - 2 * profile[:, step:-step]
+
+
+def _autocorrelation(profile: Tensor) -> Tensor:
+    scaled = profile / torch.sqrt((profile * profile).mean(1, keepdim=True) + 1e-6)
+    return torch.cat([(scaled[:, lag:] * scaled[:, :-lag]).mean(1, keepdim=True) for lag in LAGS], 1)
+
+
+def _fine_derivatives(luma: Tensor, direction: Tensor) -> Tensor:
+    """First and second derivatives, along the motion and across it, at the scale of one pixel."""
+    x, y = direction[:, :1], direction[:, 1:]
+    dx, dy = gradient(luma)
+    (dxx, dxy), (_, dyy) = gradient(dx), gradient(dy)
+    mixed = 2 * x * y * dxy
+    return torch.cat(
+        [
+            x * dx + y * dy,
+            x * dy - y * dx,
+            x * x * dxx + y * y * dyy + mixed,
+            y * y * dxx + x * x * dyy - mixed,
+            x * y * (dyy - dxx) + (x * x - y * y) * dxy,
+            luma - gaussian(luma, 0.5),
+        ],
+        1,
+    )
+
+
+class ShutterEstimator(nn.Module):
+    """A ConvLSTM adds up each cell's evidence over frames, and then the cells vote."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.encoder = nn.Sequential(
+            nn.Conv2d(EVIDENCE_CHANNELS, 3 * width, 1), nn.ReLU(), nn.Conv2d(3 * width, width, 1), nn.ReLU()
+        )
+        self.memory = ConvLSTM(width, width)
+        self.voter = nn.Sequential(nn.Conv2d(width, 2 * width, 1), nn.ReLU(), nn.Conv2d(2 * width, width + 1, 1))
+        self.judge = nn.Sequential(nn.Conv2d(width + 1, 2 * width, 1), nn.ReLU(), nn.Conv2d(2 * width, CLASSES, 1))
+
+    def votes(self, history: Sequence[Tensor]) -> Tensor:
+        """Each cell's weight, then its weighted opinion. `history` is evidence, oldest first."""
+        state = self.memory.blank(history[0])
+        for evidence in history:
+            state = self.memory(self.encoder(evidence), state)
+        vote = self.voter(state.hidden)
+        weight = torch.sigmoid(3 * vote[:, :1] - 3)
+        return torch.cat([weight, weight * vote[:, 1:]], 1)
+
+    def verdict(self, total: Tensor) -> Tensor:
+        """The logits of the classes, from summed votes."""
+        weight = total[:, :1]
+        # Cells of one picture share their mistakes, so the count of them saturates.
+        return self.judge(torch.cat([weight / (weight + 3), total[:, 1:] / (weight + 0.3)], 1))  # type: ignore[no-any-return]
+
+    def forward(self, history: Sequence[Tensor]) -> Tensor:
+        """The shutter in frames, as (batch, 1, 1, 1)."""
+        return decide(torch.softmax(self.verdict(self.votes(history).sum((2, 3), keepdim=True)), 1))
+
+
+def decide(belief: Tensor) -> Tensor:
+    """Deblurring a sharp picture costs far more than sparing a blurred one, so doubt closes the shutter."""
+    blurred = belief[:, 1:].sum(1, keepdim=True)
+    lengths = belief.new_tensor([index / 8 for index in range(CLASSES)]).view(1, -1, 1, 1)
+    expected = (belief * lengths).sum(1, keepdim=True) / (blurred + 1e-6)
+    return expected * ((blurred - 0.7) / 0.2).clamp(0, 1)

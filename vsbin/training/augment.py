@@ -1,0 +1,61 @@
+"""Turns stored scenes into fresh training samples."""
+
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from vsbin.training.scenes import SIZE, Scenes
+
+PICTURES = ("luma", "chroma", "true_luma", "true_chroma", "halfway_luma", "flows")
+SHOT_END_SHARE = 0.06
+
+
+def cropped(rng: Generator, scenes: Scenes, side: int) -> Scenes:
+    top, left = 2 * rng.integers((SIZE - side) // 2 + 1, size=2)
+
+    def crop(picture: Tensor) -> Tensor:
+        step = SIZE // picture.shape[-1]
+        return picture[..., top // step : (top + side) // step, left // step : (left + side) // step]
+
+    return scenes | {name: crop(scenes[name]) for name in PICTURES}
+
+
+def varied(rng: Generator, scenes: Scenes) -> Scenes:
+    """Flips the scenes in space and in time, and sometimes ends the shot beside the middle pair."""
+    if rng.random() < 0.5:
+        scenes = _mirrored(scenes)
+    if rng.random() < 0.5:
+        scenes = _transposed(_mirrored(_transposed(scenes)))
+    if rng.random() < 0.5:
+        scenes = _transposed(scenes)
+    if rng.random() < 2 * SHOT_END_SHARE:
+        scenes = _starting_late(scenes)
+    if rng.random() < 0.5:
+        scenes = _reversed(scenes)
+    return scenes
+
+
+def _mirrored(scenes: Scenes) -> Scenes:
+    result = scenes | {name: scenes[name].flip(-1) for name in PICTURES}
+    result["flows"][:, :, ::2] *= -1
+    return result
+
+
+def _transposed(scenes: Scenes) -> Scenes:
+    result = scenes | {name: scenes[name].mT for name in PICTURES}
+    return result | {"flows": result["flows"][:, :, [1, 0, 3, 2]]}
+
+
+def _reversed(scenes: Scenes) -> Scenes:
+    return (
+        scenes
+        | {name: scenes[name].flip(1) for name in ("luma", "chroma", "halfway_luma")}
+        | {name: scenes[name][:, [1, 0, 2]] for name in ("true_luma", "true_chroma")}
+        | {"flows": scenes["flows"].flip(1)[:, :, [2, 3, 0, 1]], "time": 1 - scenes["time"]}
+    )
+
+
+def _starting_late(scenes: Scenes) -> Scenes:
+    """Before a shot's first frame the filter shows the model that frame again."""
+    flows = torch.cat([torch.zeros_like(scenes["flows"][:, :1]), scenes["flows"][:, 1:]], 1)
+    return scenes | {name: scenes[name][:, [1, 1, 2, 3]] for name in ("luma", "chroma")} | {"flows": flows}

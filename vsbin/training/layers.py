@@ -1,0 +1,102 @@
+"""A synthetic shot: textured layers that slide, turn, zoom, bend and hide one another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional as F
+
+from vsbin.training.sources import Sources
+from vsbin.training.textures import TEXTURE_SIZE, log_uniform, outline, smooth_noise, texture
+
+
+@dataclass(frozen=True)
+class Layer:
+    picture: Tensor  # RGB, then opacity for all but the background
+    placement: Tensor  # 2×2, from screen pixels to the picture's sampling coordinates
+    paths: Tensor  # (3, size, size, 2): each pixel's velocity, acceleration and wobble
+    spin: float  # radians a frame
+    pivot: Tensor
+    wobble_rate: float
+    wobble_phase: float
+    fade: float
+
+    def at(self, times: Tensor) -> Tensor:
+        size = self.paths.shape[1]
+        progress = torch.stack([times, times**2 / 2, torch.sin(times * self.wobble_rate + self.wobble_phase)], 1)
+        points = _screen(size).view(1, -1, 2) - (progress @ self.paths.flatten(1)).view(len(times), -1, 2)
+        cos, sin = torch.cos(times * self.spin), torch.sin(times * self.spin)
+        turn = torch.stack([cos, sin, -sin, cos], 1).view(-1, 2, 2)
+        grid = (points - self.pivot) @ (turn @ self.placement) + self.pivot @ self.placement
+        pictures = self.picture.expand(len(times), -1, -1, -1)
+        seen = F.grid_sample(pictures, grid.view(-1, size, size, 2), "bilinear", "reflection", align_corners=False)
+        seen[:, :3] *= 1 + self.fade * times.view(-1, 1, 1, 1)
+        return seen
+
+
+class LayeredShot:
+    """Can be photographed at any instant. Time is in frames, and speed in pixels a frame."""
+
+    def __init__(self, rng: Generator, sources: Sources, size: int) -> None:
+        self.speed = log_uniform(rng, 2.5, 30)
+        objects = int(rng.choice(4, p=[0.22, 0.38, 0.25, 0.15]))
+        on_tripod = objects > 0 and rng.random() < 0.4
+        camera = 0 if on_tripod else self.speed * (rng.uniform(0.1, 1) if objects else 1)
+        self._layers = [_layer(rng, texture(rng, sources), size, camera)]
+        for index in range(objects):
+            overlay = index > 0 and rng.random() < 0.12
+            speed = 0 if overlay else self.speed * rng.uniform(0.4, 1)
+            layer = _layer(rng, torch.cat([texture(rng, sources), outline(rng)]), size, speed)
+            if not overlay and rng.random() < 0.4:
+                layer.paths.add_(self._layers[-1].paths).mul_(0.7)
+            self._layers.append(layer)
+
+    def at(self, times: Tensor) -> Tensor:
+        """RGB, as (times, 3, size, size)."""
+        background, *objects = (layer.at(times) for layer in self._layers)
+        for layer in objects:
+            background.lerp_(layer[:, :3], layer[:, 3:])
+        return background.clamp_(0, 1)
+
+
+def _screen(size: int) -> Tensor:
+    steps = torch.arange(size) - (size - 1) / 2
+    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
+
+
+def _random(rng: Generator, *shape: int) -> Tensor:
+    return torch.from_numpy(rng.standard_normal(shape, np.float32))
+
+
+def _field(rng: Generator, size: int, bend: float) -> Tensor:
+    """A motion of about one pixel: a shift, plus zoom, shear and bending."""
+    shift = F.normalize(_random(rng, 2) * torch.tensor([1, 0.6]), dim=0)
+    affine = _screen(size) @ _random(rng, 2, 2) * (rng.uniform(0, 0.6) / size)
+    return shift + affine + bend * smooth_noise(rng, 2, int(rng.integers(3, 7)), size).permute(1, 2, 0)
+
+
+def _layer(rng: Generator, picture: Tensor, size: int, speed: float) -> Layer:
+    bend = 0 if rng.random() < 0.45 else rng.uniform(0, min(0.5, 3 / (speed + 1)))
+    spins = rng.random() < 0.2
+    wobble_rate = rng.uniform(1, 4)
+    wobble = rng.uniform(0, 0.5) / wobble_rate if rng.random() < 0.4 else 0
+    strengths = (rng.uniform(0, 0.6) if spins else 1, abs(rng.normal(0, 0.2)), wobble)
+    paths = torch.stack([_field(rng, size, bend) * speed * strength for strength in strengths])
+
+    angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.4 else rng.normal(0, 0.03)
+    turn = torch.tensor([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]], dtype=torch.float32)
+    # A stretched texture has less detail one way, as a blurred one does.
+    stretch = log_uniform(rng, 0.3, 1) if rng.random() < 0.15 else 1
+    zoom = log_uniform(rng, 0.6, 1.5) * torch.tensor([stretch, 1])[rng.permutation(2).tolist()]
+    return Layer(
+        picture=picture,
+        placement=turn * zoom * (2 / TEXTURE_SIZE),
+        paths=paths,
+        spin=float(np.clip(rng.normal(0, speed / 70), -0.3, 0.3)) if spins else 0,
+        pivot=_random(rng, 2) * size / 3,
+        wobble_rate=wobble_rate,
+        wobble_phase=rng.uniform(0, 2 * np.pi),
+        fade=rng.normal(0, 0.02) if speed and rng.random() < 0.25 else 0,
+    )

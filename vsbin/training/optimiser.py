@@ -1,0 +1,41 @@
+"""Muon for the hidden convolutions, AdamW for the rest.
+
+torch's own Muon takes matrices only, and iterates in bf16, which is very slow on a processor without it.
+"""
+
+import torch
+from torch import Tensor, nn
+
+MOMENTUM = 0.92
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
+    wide = wide / (wide.norm() + 1e-7)
+    linear, cubic, quintic = NEWTON_SCHULZ
+    for _ in range(5):
+        gram = wide @ wide.T
+        wide = linear * wide + (cubic * gram + quintic * gram @ gram) @ wide
+    return wide if matrix.shape[0] <= matrix.shape[1] else wide.T
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, weights: list[nn.Parameter], rate: float, decay: float) -> None:
+        super().__init__(weights, {"lr": rate, "decay": decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+                momentum.lerp_(weight.grad, 1 - MOMENTUM)
+                update = _orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
+                weight.mul_(1 - group["lr"] * group["decay"]).sub_(update.view(weight.shape), alpha=group["lr"])
+
+
+def optimisers_for(module: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+    hidden, others = [], []
+    for name, parameter in module.named_parameters():
+        (hidden if parameter.ndim == 4 and ".head." not in name else others).append(parameter)
+    return [Muon(hidden, rate, decay=0.03), torch.optim.AdamW(others, rate / 4, (0.9, 0.98), weight_decay=0, fused=True)]

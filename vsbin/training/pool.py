@@ -1,0 +1,41 @@
+"""Scenes rendered ahead of training, in shards on disk. Rendering one costs as much as learning from it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+
+from vsbin.files import written_whole
+from vsbin.training.scenes import Scenes, make_scenes
+from vsbin.training.sources import Sources
+
+SHARD_SIZE = 32
+
+
+def render_shards(folder: Path, sources: Sources, numbers: Iterable[int], seed: int) -> None:
+    """Renders those of the shards that are missing. Each depends only on its number and the seed."""
+    for number in numbers:
+        path = folder / f"{number:05}.safetensors"
+        if not path.exists():
+            scenes = make_scenes(np.random.default_rng([seed, number]), sources, SHARD_SIZE)
+            with written_whole(path) as draft:
+                save_file({name: tensor.half() for name, tensor in scenes.items()}, draft)
+
+
+class Pool:
+    def __init__(self, folder: Path) -> None:
+        self._shards = [load_file(path) for path in sorted(folder.glob("*.safetensors"))]
+        if not self._shards:
+            raise ValueError(f"{folder} holds no scenes")
+
+    def __len__(self) -> int:
+        return len(self._shards) * SHARD_SIZE
+
+    def take(self, indices: Iterable[int]) -> Scenes:
+        places = [divmod(index, SHARD_SIZE) for index in indices]
+        return {
+            name: torch.stack([self._shards[shard][name][row] for shard, row in places]).float()
+            for name in self._shards[0]
+        }

@@ -1,0 +1,120 @@
+"""One training scene: four blurry frames, the truth behind them, and their flows.
+
+Frames stand at times -1, 0, 1 and 2. A scene is a dict of tensors:
+
+    luma, chroma                the four frames, with chroma at half size
+    true_luma, true_chroma      sharp, at times 0, 1 and `time`
+    halfway_luma                sharp, at times -1/2, 1/2 and 3/2
+    flows                       of the three pairs
+    shutter, time               in frames
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from vsbin.colour import ycc_from_rgb
+from vsbin.models.flow import flow_both_ways
+from vsbin.models.sampling import halve
+from vsbin.training.blur import degrade, expose
+from vsbin.training.layers import LayeredShot
+from vsbin.training.sources import Pixels, Sources
+
+Scenes = dict[str, Tensor]
+
+SIZE = 128
+FRAME_TIMES = (-1, 0, 1, 2)
+LONGEST_SHUTTER = 1.48
+SHARP_SHARE = 0.2
+FOOTAGE_SHARE = 0.17
+
+
+@dataclass(frozen=True)
+class Take:
+    """RGB pictures of one shot."""
+
+    frames: Tensor
+    sharp: Tensor  # at times 0, 1, `time`, -1/2, 1/2 and 3/2
+    shutter: float
+    time: float
+
+
+def make_scenes(rng: Generator, sources: Sources, count: int) -> Scenes:
+    made = [_scene(rng, sources) for _ in range(count)]
+    scenes = {name: torch.stack([scene[name] for scene in made]) for name in made[0]}
+    luma = scenes["luma"]
+    flows = flow_both_ways(luma[:, :-1].flatten(0, 1), luma[:, 1:].flatten(0, 1))
+    return scenes | {"flows": flows.unflatten(0, (count, -1))}
+
+
+def _scene(rng: Generator, sources: Sources) -> Scenes:
+    is_sharp = rng.random() < SHARP_SHARE
+    if sources.clips and rng.random() < FOOTAGE_SHARE:
+        take = _from_footage(rng, sources.clips[rng.integers(len(sources.clips))], is_sharp)
+    else:
+        take = _from_layers(rng, LayeredShot(rng, sources, SIZE), is_sharp)
+    frames = degrade(rng, take.frames)
+    # The truth keeps the frames' own noise, so the model learns to leave grain as it finds it.
+    noise = (frames - take.frames)[1:3]
+    luma, chroma = _split(frames)
+    true_luma, true_chroma = _split(torch.cat([take.sharp[:2] + noise, take.sharp[2:]]))
+    return {
+        "luma": luma,
+        "chroma": chroma,
+        "true_luma": true_luma[:3],
+        "true_chroma": true_chroma[:3],
+        "halfway_luma": true_luma[3:],
+        "shutter": torch.tensor(take.shutter),
+        "time": torch.tensor(take.time),
+    }
+
+
+def _split(rgb: Tensor) -> tuple[Tensor, Tensor]:
+    ycc = torch.einsum("yc,nchw->nyhw", torch.from_numpy(ycc_from_rgb()), rgb)
+    return ycc[:, :1], halve(ycc[:, 1:])
+
+
+def _sharp_times(time: float) -> list[float]:
+    return [0, 1, time, -0.5, 0.5, 1.5]
+
+
+def _from_layers(rng: Generator, shot: LayeredShot, is_sharp: bool) -> Take:
+    # No camera is instant: footage that counts as sharp has a short exposure of its own.
+    own_exposure = rng.uniform(0, 0.12) * (rng.random() < 0.5)
+    shutter = own_exposure if is_sharp else rng.uniform(0.22, LONGEST_SHUTTER)
+    linear_light = rng.random() < 0.35
+    time = 0.5 if rng.random() < 0.7 else rng.uniform(0.1, 0.9)
+
+    def photograph(times: list[float], exposure: float) -> Tensor:
+        count = min(math.ceil(shot.speed * exposure / 0.9 + 1e-3) + 2 * (exposure > 0.2), 20)
+        instants = ((torch.arange(count) + 0.5) / count - 0.5) * exposure
+        return torch.stack([expose(shot.at(instants + centre), linear_light) for centre in times])
+
+    frames = photograph(list(FRAME_TIMES), shutter)
+    return Take(frames, photograph(_sharp_times(time), shutter * is_sharp), shutter * (not is_sharp), time)
+
+
+def _from_footage(rng: Generator, clip: Pixels, is_sharp: bool) -> Take:
+    stride = int(rng.choice([2, 4, 8] if is_sharp else [4, 6, 8]))
+    reach = 0 if is_sharp else int(rng.integers(1, (LONGEST_SHUTTER * stride + 1) // 2))
+    latent = torch.from_numpy(_lively_crop(rng, clip, 3 * stride + 2 * reach + 1)).permute(0, 3, 1, 2) / 255
+    time = 0.5 if rng.random() < 0.7 else int(rng.integers(1, stride)) / stride
+    linear_light = rng.random() < 0.25
+    exposures = [latent[index * stride :][: 2 * reach + 1] for index in range(len(FRAME_TIMES))]
+    frames = torch.stack([expose(exposure, linear_light) for exposure in exposures])
+    sharp = latent[[reach + round((moment + 1) * stride) for moment in _sharp_times(time)]]
+    return Take(frames, sharp, 0.0 if is_sharp else (2 * reach + 1) / stride, time)
+
+
+def _lively_crop(rng: Generator, clip: Pixels, length: int) -> Pixels:
+    """The most changing of a few random crops, since most of a clip is still."""
+
+    def crop() -> Pixels:
+        start, top, left = rng.integers(np.subtract(clip.shape[:3], (length, SIZE, SIZE)) + 1)
+        return clip[start : start + length, top : top + SIZE, left : left + SIZE]
+
+    return max((crop() for _ in range(3)), key=lambda frames: frames[::4, ::4, ::4].std(0).mean())

@@ -1,0 +1,105 @@
+"""The pictures and outlines that synthetic layers are cut from."""
+
+import string
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional as F
+
+from vsbin.training.sources import Pixels, Sources, shrink
+
+TEXTURE_SIZE = 320
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def smooth_noise(rng: Generator, channels: int, cells: int, size: int) -> Tensor:
+    noise = torch.from_numpy(rng.standard_normal((1, channels, cells, cells), np.float32))
+    return F.interpolate(noise, (size, size), mode="bicubic", align_corners=True)[0]
+
+
+def texture(rng: Generator, sources: Sources) -> Tensor:
+    """An RGB square, (3, size, size)."""
+    # Sky and bokeh teach little, so the busier of two crops is kept.
+    picture = max((_crop(rng, sources) for _ in range(2)), key=lambda crop: cv2.absdiff(crop[4:], crop[:-4]).mean())
+    style = rng.random()
+    if style < 0.10:
+        picture = _tiled(rng, picture)
+    elif style < 0.16:
+        picture = _cartoon(rng, picture)
+    if rng.random() < 0.15:
+        picture = _scribbled(rng, picture.copy(), tuple(rng.uniform(0, 255, 3)))
+    rgb = torch.from_numpy(np.ascontiguousarray(picture)).permute(2, 0, 1) / 255
+    if rng.random() < 0.3:
+        rgb = rgb[rng.permutation(3).tolist()]
+    return (rgb ** log_uniform(rng, 0.7, 1.4) * rng.uniform(0.6, 1.15)).clamp(0, 1)
+
+
+def outline(rng: Generator) -> Tensor:
+    """A layer's opacity, (1, size, size): blobs, a polygon with limbs, or thin strokes and lettering."""
+    style = rng.random()
+    if style < 0.45:
+        field = smooth_noise(rng, 1, int(rng.integers(5, 16)), TEXTURE_SIZE) - rng.uniform(0, 0.9)
+        return (field * log_uniform(rng, 6, 40) + 0.5).clamp(0, 1)
+    mask = np.zeros((TEXTURE_SIZE, TEXTURE_SIZE), np.uint8)
+    if style < 0.88:
+        centre = TEXTURE_SIZE / 2 + rng.uniform(-40, 40, 2)
+        corners = centre + rng.normal(0, rng.uniform(12, 60), (int(rng.integers(3, 9)), 2))
+        cv2.fillConvexPoly(mask, cv2.convexHull(corners.astype(np.int32)), (255,), cv2.LINE_AA)
+        for _ in range(rng.integers(5)):
+            tip = centre + rng.normal(0, 70, 2)
+            width = int(log_uniform(rng, 1, 24))
+            cv2.line(mask, centre.astype(int).tolist(), tip.astype(int).tolist(), (255,), width, cv2.LINE_AA)
+    else:
+        _scribbled(rng, mask, (255,))
+    return torch.from_numpy(mask)[None] / 255
+
+
+def _crop(rng: Generator, sources: Sources) -> Pixels:
+    if sources.clips and (not sources.photos or rng.random() < 0.08):
+        clip = sources.clips[rng.integers(len(sources.clips))]
+        picture = clip[rng.integers(len(clip))]
+    else:
+        picture = sources.photos[rng.integers(len(sources.photos))]
+    height, width = picture.shape[:2]
+    longest = min(height, width)
+    side = int(log_uniform(rng, min(0.8 * TEXTURE_SIZE, longest), longest))
+    top, left = rng.integers(height - side + 1), rng.integers(width - side + 1)
+    return np.rot90(shrink(picture[top : top + side, left : left + side], TEXTURE_SIZE), int(rng.integers(4)))
+
+
+def _tiled(rng: Generator, picture: Pixels) -> Pixels:
+    """Windows, fences and bricks repeat, and a repeat is easily taken for the echo that blur leaves."""
+    height, width = (int(log_uniform(rng, 5, 90)) for _ in range(2))
+    top, left = rng.integers(TEXTURE_SIZE - 90, size=2)
+    tile = picture[top : top + height, left : left + width].copy()
+    tile[: int(height * rng.uniform(0, 0.5))] = rng.integers(256)
+    tile[:, : int(width * rng.uniform(0, 0.5))] = rng.integers(256)
+    tiles = np.tile(tile, (TEXTURE_SIZE // height + 1, TEXTURE_SIZE // width + 1, 1))
+    share = rng.uniform(0.4, 0.95)
+    return np.asarray(tiles[:TEXTURE_SIZE, :TEXTURE_SIZE] * share + picture * (1 - share), np.uint8)
+
+
+def _cartoon(rng: Generator, picture: Pixels) -> Pixels:
+    step = int(rng.integers(30, 70))
+    flat = np.asarray(cv2.GaussianBlur(picture, (0, 0), rng.uniform(2, 5)) // step * step, np.uint8)
+    flat[cv2.Canny(flat[..., 1], 20, 60) > 0] = rng.integers(60)
+    return np.asarray(cv2.GaussianBlur(flat, (0, 0), 0.6), np.uint8)
+
+
+def _scribbled(rng: Generator, canvas: Pixels, colour: tuple[float, ...]) -> Pixels:
+    for _ in range(rng.integers(3, 10)):
+        start, end = rng.integers(TEXTURE_SIZE, size=(2, 2)).tolist()
+        width = int(rng.integers(1, 4))
+        if rng.random() < 0.5:
+            cv2.line(canvas, start, end, colour, width, cv2.LINE_AA)
+        else:
+            words = "".join(rng.choice(list(string.ascii_letters + " " * 9), 20))
+            origin = (start[0] // 3, start[1])
+            cv2.putText(canvas, words, origin, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.5, 1.3), colour, width)
+    return canvas
