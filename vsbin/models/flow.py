@@ -36,6 +36,11 @@ def flow_both_ways(first: Tensor, second: Tensor) -> Tensor:
     return torch.cat([flow[:batch], flow[batch:]], 1)
 
 
+def are_apart(first: Tensor, second: Tensor) -> Tensor:
+    """0 where both are one picture, as at the end of a shot; else 1."""
+    return ((first - second).abs().amax((1, 2, 3), keepdim=True) * 1e5).clamp(max=1)
+
+
 def _spread(source: Tensor, target: Tensor, flow: Tensor, distance: int) -> Tensor:
     """Each pixel takes whichever of its own and its neighbours' flows matches best."""
     choices = [flow, *neighbours(flow, distance)]

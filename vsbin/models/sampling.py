@@ -19,9 +19,8 @@ def size_of(image: Tensor) -> tuple[int, int]:
 def _pixel_centres(like: Tensor) -> Tensor:
     """Where each pixel lies in grid_sample's coordinates, as (height, width, 2)."""
     height, width = size_of(like)
-    across = like.new_tensor([[[(2 * x + 1) / width - 1, 0] for x in range(width)]])
-    down = like.new_tensor([[[0, (2 * y + 1) / height - 1]] for y in range(height)])
-    return across + down
+    across, down = ((torch.arange(side, device=like.device) * 2.0 + (1 - side)) / side for side in (width, height))
+    return across.view(1, width, 1) * like.new_tensor([1, 0]) + down.view(height, 1, 1) * like.new_tensor([0, 1])
 
 
 def _grid_offsets(flow: Tensor) -> Tensor:

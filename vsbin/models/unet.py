@@ -1,8 +1,11 @@
 """The small U-Net that every level of the pyramid uses to weigh its candidates."""
 
+from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from vsbin.models.network import HalfSafe
 
 
 def compress(difference: Tensor, gain: float = 30) -> Tensor:
@@ -22,16 +25,13 @@ class Residual(nn.Module):
         self.second = _conv(width, width)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(F.relu(self.first(features)))  # type: ignore[no-any-return]
+        return features + self.second(F.relu(self.first(features)))
 
 
-class UNet(nn.Module):
-    """Works at half its input's size and below. Height and width are multiples of 2 ** len(widths).
+class UNet(HalfSafe):
+    """Works at half its input's size and below. Height and width are multiples of 2 ** len(widths)."""
 
-    It computes in the type of its weights, and is the only part of a model that may use 16 bits.
-    """
-
-    def __init__(self, inputs: int, outputs: int, widths: tuple[int, ...]) -> None:
+    def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
         super().__init__()
         steps = list(zip(widths, widths[1:], strict=False))
         self.stem = nn.Conv2d(inputs, widths[0], 2, stride=2)
@@ -56,4 +56,4 @@ class UNet(nn.Module):
         for up, merge in zip(reversed(self.ups), reversed(self.merges), strict=True):
             features = skips.pop() + F.interpolate(up(features), scale_factor=2.0)
             features = features + merge(F.relu(features))
-        return self.head(features).contiguous().float()  # type: ignore[no-any-return]
+        return self.head(features).contiguous().float()

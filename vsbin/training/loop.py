@@ -43,7 +43,7 @@ def train(task: Task, folder: Path, steps: int, seed: int, validate_every: int =
         for optimiser, rate in zip(optimisers, rates, strict=True):
             optimiser.param_groups[0]["lr"] = rate * rate_factor(step, steps)
         task.module.zero_grad()
-        task.loss(np.random.default_rng([seed, step])).backward()  # type: ignore[no-untyped-call]
+        task.loss(np.random.default_rng([seed, step])).backward()
         nn.utils.clip_grad_norm_(task.module.parameters(), 1, error_if_nonfinite=True)
         for optimiser in optimisers:
             optimiser.step()

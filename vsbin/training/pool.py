@@ -24,11 +24,16 @@ def render_shards(folder: Path, sources: Sources, numbers: Iterable[int], seed: 
                 save_file({name: tensor.half() for name, tensor in scenes.items()}, draft)
 
 
+def shards_in(folder: Path) -> list[Path]:
+    shards = sorted(folder.glob("*.safetensors"))
+    if not shards:
+        raise ValueError(f"{folder} holds no scenes")
+    return shards
+
+
 class Pool:
     def __init__(self, folder: Path) -> None:
-        self._shards = [load_file(path) for path in sorted(folder.glob("*.safetensors"))]
-        if not self._shards:
-            raise ValueError(f"{folder} holds no scenes")
+        self._shards = [load_file(path) for path in shards_in(folder)]
 
     def __len__(self) -> int:
         return len(self._shards) * SHARD_SIZE

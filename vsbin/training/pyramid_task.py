@@ -94,7 +94,7 @@ def _as_estimated(rng: Generator, shutter: Tensor) -> Tensor:
 
 
 class PyramidTask:
-    rate = 6e-3
+    rate = 5e-3
 
     def __init__(self, model: GuidedBIN, scenes: Pool, validation: Pool) -> None:
         self._model, self._scenes, self._validation = model, scenes, validation

@@ -3,6 +3,7 @@
 The network paints nothing. It weighs candidate corrections, all of which are zero where nothing moves.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -66,7 +67,7 @@ class Velocity(nn.Module):
 
     CHOICES = 8
 
-    def __init__(self, widths: tuple[int, ...]) -> None:
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.net = UNet(3 * self.CHOICES + 2, self.CHOICES, widths)
 
@@ -102,15 +103,15 @@ class Velocity(nn.Module):
 
 class DeblurLevel(nn.Module):
     DRAFT_CANDIDATES = len(TAPS) + len(SLOPE_TAPS) + 7
-    REFINING_CANDIDATES = len(RESIDUAL_TAPS) + 9
+    REFINING_CANDIDATES = len(RESIDUAL_TAPS) + 11
     CHROMA_CANDIDATES = len(CHROMA_TAPS)
 
-    def __init__(self, motion_widths: tuple[int, ...], widths: tuple[int, ...], refinements: int) -> None:
+    def __init__(self, motion_widths: Sequence[int], widths: Sequence[int], refinements: int) -> None:
         super().__init__()
         self.velocity = Velocity(motion_widths)
         self.drafter = UNet(self.DRAFT_CANDIDATES + 5, self.DRAFT_CANDIDATES + self.CHROMA_CANDIDATES, widths)
         self.refiners = nn.ModuleList(
-            UNet(self.REFINING_CANDIDATES + 7, self.REFINING_CANDIDATES, widths) for _ in range(refinements)
+            UNet(self.REFINING_CANDIDATES + 5, self.REFINING_CANDIDATES, widths) for _ in range(refinements)
         )
 
     def forward(
@@ -149,27 +150,23 @@ class DeblurLevel(nn.Module):
         weights = self.drafter([compress(candidates), *context]) * strength
         draft = sharp = luma + _weigh(candidates, weights[:, : self.DRAFT_CANDIDATES])
 
-        mismatch = compress(temporal[:, :2])
         for refiner in self.refiners:
-            candidates = _deconvolution_candidates(luma, sharp, blur, reach)
-            sharp = sharp + _weigh(candidates, refiner([compress(candidates), mismatch, *context]) * strength)
+            candidates = torch.cat([*_deconvolution_candidates(luma, sharp, blur, reach), temporal[:, :2]], 1)
+            sharp = sharp + _weigh(candidates, refiner([compress(candidates), *context]) * strength)
         return Deblurred(sharp, _deblur_chroma(chroma, small_blur, weights[:, self.DRAFT_CANDIDATES :]), draft)
 
 
-def _deconvolution_candidates(blurry: Tensor, sharp: Tensor, blur: Tensor, reach: Tensor) -> Tensor:
+def _deconvolution_candidates(blurry: Tensor, sharp: Tensor, blur: Tensor, reach: Tensor) -> list[Tensor]:
     """What blurring the estimate again fails to explain, spread back along the blur."""
     residual = (blurry - reblur(sharp, blur)) * 2
-    return torch.cat(
-        [
+    return [
             residual,
             sample_along(residual, blur, RESIDUAL_TAPS),
             _slopes(residual, blur, (-0.5, 0.5)),
             sharp - blurry,
             sample_along(sharp, blur, (-1.0, -0.125, 0.125, 1.0)) - sharp,
             fine_detail(sharp) * (reach - 1e-3).clamp(max=1),
-        ],
-        1,
-    )
+        ]
 
 
 def _deblur_chroma(chroma: Tensor, blur: Tensor, weights: Tensor) -> Tensor:

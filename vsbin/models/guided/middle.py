@@ -1,5 +1,6 @@
 """Level 3 of the pyramid: the frame at any time between two sharp ones."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -41,15 +42,17 @@ class Blend(NamedTuple):
 class MiddleLevel(nn.Module):
     CORRECTIONS = 6
 
-    def __init__(self, widths: tuple[int, ...]) -> None:
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.net = UNet(20, 2 * (self.CORRECTIONS + 2) + 4, widths)
 
     def forward(self, first: Tensor, second: Tensor, before: Pair, pair: Pair, after: Pair, time: Tensor) -> Blend:
         size = size_of(first)
         motion = warp(pair.motion, pair.motion * (0.5 - time))
-        gaining = (motion - warp(before.motion, -motion * (0.5 + time))) * before.apart
-        to_gain = (warp(after.motion, motion * (1.5 - time)) - motion) * after.apart
+        # What has stopped stays put, however it moved before or moves next.
+        moving = ((length(motion.detach()) - 1e-3) * 8).clamp(max=1)
+        gaining = (motion - warp(before.motion, -motion * (0.5 + time))) * before.apart * moving
+        to_gain = (warp(after.motion, motion * (1.5 - time)) - motion) * after.apart * moving
 
         full = resize_flow(motion, size)
         early, late = warp(first, -full * time), warp(second, full * (1 - time))

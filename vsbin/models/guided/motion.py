@@ -1,11 +1,12 @@
 """Level 1 of the pyramid: the motion halfway between two blurry frames, and a first middle frame."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from vsbin.models.flow import mix
+from vsbin.models.flow import are_apart, mix
 from vsbin.models.sampling import gaussian, halve, length, neighbours, resize, resize_flow, sample_along, size_of, warp
 from vsbin.models.unet import UNet, compress
 
@@ -19,14 +20,10 @@ class Pair(NamedTuple):
     apart: Tensor  # 0 where both are one picture, as at the end of a shot; else 1
 
 
-def are_apart(first: Tensor, second: Tensor) -> Tensor:
-    return ((first - second).abs().amax((1, 2, 3), keepdim=True) * 1e5).clamp(max=1)
-
-
 class MotionLevel(nn.Module):
     CHOICES = 11
 
-    def __init__(self, widths: tuple[int, ...]) -> None:
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.net = UNet(2 * self.CHOICES + 3, self.CHOICES + 1, widths)
 

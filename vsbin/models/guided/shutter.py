@@ -107,16 +107,16 @@ class ShutterEstimator(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.encoder = nn.Sequential(
-            nn.Conv2d(EVIDENCE_CHANNELS, 3 * width, 1), nn.ReLU(), nn.Conv2d(3 * width, width, 1), nn.ReLU()
+            nn.Conv2d(EVIDENCE_CHANNELS, 4 * width, 1), nn.ReLU(), nn.Conv2d(4 * width, width, 1), nn.ReLU()
         )
         self.memory = ConvLSTM(width, width)
-        self.voter = nn.Sequential(nn.Conv2d(width, 2 * width, 1), nn.ReLU(), nn.Conv2d(2 * width, width + 1, 1))
-        self.judge = nn.Sequential(nn.Conv2d(width + 1, 2 * width, 1), nn.ReLU(), nn.Conv2d(2 * width, CLASSES, 1))
+        self.voter = nn.Sequential(nn.Conv2d(width, 4 * width, 1), nn.ReLU(), nn.Conv2d(4 * width, width + 1, 1))
+        self.judge = nn.Sequential(nn.Conv2d(width + 1, 4 * width, 1), nn.ReLU(), nn.Conv2d(4 * width, CLASSES, 1))
 
     def votes(self, history: Sequence[Tensor]) -> Tensor:
         """Each cell's weight, then its weighted opinion. `history` is evidence, oldest first."""
-        state = self.memory.blank(history[0])
-        for evidence in history:
+        state = self.memory(self.encoder(history[0]), None)
+        for evidence in history[1:]:
             state = self.memory(self.encoder(evidence), state)
         vote = self.voter(state.hidden)
         weight = torch.sigmoid(3 * vote[:, :1] - 3)
@@ -126,7 +126,7 @@ class ShutterEstimator(nn.Module):
         """The logits of the classes, from summed votes."""
         weight = total[:, :1]
         # Cells of one picture share their mistakes, so the count of them saturates.
-        return self.judge(torch.cat([weight / (weight + 3), total[:, 1:] / (weight + 0.3)], 1))  # type: ignore[no-any-return]
+        return self.judge(torch.cat([weight / (weight + 3), total[:, 1:] / (weight + 0.3)], 1))
 
     def forward(self, history: Sequence[Tensor]) -> Tensor:
         """The shutter in frames, as (batch, 1, 1, 1)."""

@@ -1,0 +1,37 @@
+"""The reference: runs the network as it is written, on the CPU or on CUDA."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor
+
+from vsbin.backends.base import Array, Backend
+from vsbin.models.catalogue import Model
+
+
+class TensorBackend(Backend[Tensor]):
+    def __init__(self, device: str) -> None:
+        self.device = torch.device(device)
+
+    def upload(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def download(self, buffer: Tensor) -> Array:
+        return buffer.cpu().numpy()
+
+
+class TorchBackend(TensorBackend):
+    def __init__(self, model: Model, precision: str, device: str) -> None:
+        super().__init__(device)
+        self.network = model.build().for_inference(precision).to(device)
+
+    def run(self, step: str, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        # cuDNN's defaults round fp32 convolutions to 10 bits, and may pick kernels that vary from run to run.
+        exact = (
+            torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
+            if self.device.type == "cuda"
+            else nullcontext()
+        )
+        with torch.inference_mode(), exact:
+            return self.network.step(step)(*inputs)

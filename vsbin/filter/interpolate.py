@@ -1,0 +1,68 @@
+"""The filter's entry point: checks the request, and wires the clip to a renderer."""
+
+import os
+
+import vapoursynth as vs
+
+from vsbin.backends.choose import open_backend
+from vsbin.errors import Refusal
+from vsbin.filter.cuts import DEFAULT_THRESHOLD
+from vsbin.filter.options import Options, check_clip
+from vsbin.filter.renderer import Renderer
+from vsbin.filter.timing import Timing
+from vsbin.models.catalogue import find_model
+from vsbin.models.plans import Job
+
+
+def Interpolate(
+    clip: vs.VideoNode,
+    model: str | os.PathLike[str] = "default",
+    shutter: float | None = None,
+    deblur: int = 1,
+    factor: int | None = None,
+    fpsnum: int | None = None,
+    fpsden: int | None = None,
+    scene_threshold: float = DEFAULT_THRESHOLD,
+    backend: str = "auto",
+    device: int = 0,
+    precision: str = "auto",
+) -> vs.VideoNode:
+    """Removes motion blur and raises the frame rate. The format, size and duration stay as they are.
+
+    Args:
+        clip: YUV, RGB or grey, progressive, of constant format and size.
+        model: "default", "flow", or the path of a checkpoint.
+        shutter: The source's shutter angle in degrees, where 360 is one frame time. Estimated if unset.
+        deblur: 0 keeps the source frames bit for bit, and the new frames match their blur.
+        factor: Multiplies the frame rate. 2 if unset.
+        fpsnum: With `fpsden`, a target frame rate in place of `factor`.
+        fpsden: 1 if unset.
+        scene_threshold: From 0 to 1; lower finds more cuts. 0 trusts the clip's own properties alone.
+        backend: "auto", "tensorrt", "cuda", "openvino" or "torch".
+        device: Which GPU.
+        precision: "fp32", or "auto" for the back end's fastest type that keeps the picture.
+
+    Raises:
+        vapoursynth.Error: With one line that names the cause.
+    """
+    try:
+        options = Options(
+            shutter=shutter,
+            deblur=deblur,
+            scene_threshold=scene_threshold,
+            backend=backend,
+            device=device,
+            precision=precision,
+        )
+        check_clip(clip)
+        timing = Timing.of(clip, factor, fpsnum, fpsden)
+        found = find_model(os.fspath(model))
+        plan = found.plan(Job(bool(deblur), shutter is not None, timing.ratio in (1, 2)))
+        runner = open_backend(backend, found, precision, device)
+    except Refusal as refusal:
+        raise vs.Error(f"Interpolate: {refusal}") from None
+
+    renderer = Renderer(plan, runner, options, timing, vs.core.num_threads)
+    # Neighbours are declared as inputs, because asking for a frame inside a callback can deadlock.
+    neighbours = [timing.source_frames(clip, offset) for offset in plan.window]
+    return vs.core.std.ModifyFrame(timing.blank_output(clip), neighbours, renderer)

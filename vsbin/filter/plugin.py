@@ -1,0 +1,19 @@
+"""The Python half of core.bin. See native/plugin.c."""
+
+from typing import Any
+
+import vapoursynth as vs
+
+from vsbin.filter.interpolate import Interpolate
+
+
+def hand_over() -> None:
+    vs.core.bin.InternalHandOver(_call)  # type: ignore[attr-defined]
+
+
+def _call(**arguments: Any) -> vs.VideoNode | str:
+    """Returns an error's text, since a raised one would reach the script as a whole traceback."""
+    try:
+        return Interpolate(**arguments)
+    except vs.Error as error:
+        return str(error)
