@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from vsbin.backends.cache import Graph
 from vsbin.models.network import Network, Outputs
+from vsbin.models.sampling import sharing_grids
 
 OPSET = 20
 # The exporter keeps its state in globals.
@@ -29,7 +30,7 @@ def export_onnx(graph: Graph) -> bytes:
     step = _OneStep(graph.model.build().for_inference(graph.precision), graph.step)
     examples = tuple(torch.zeros(shape) for shape in graph.shapes)
     file = io.BytesIO()
-    with _exporting, warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with _exporting, warnings.catch_warnings(action="ignore"), torch.no_grad(), sharing_grids():
         names = [f"in{index}" for index in range(len(examples))]
         # Folding would store a full-size sampling grid for every warp.
         torch.onnx.export(

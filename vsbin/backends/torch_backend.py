@@ -8,6 +8,7 @@ from torch import Tensor
 
 from vsbin.backends.base import Array, Backend
 from vsbin.models.catalogue import Model
+from vsbin.models.sampling import sharing_grids
 
 
 class TensorBackend(Backend[Tensor]):
@@ -33,5 +34,5 @@ class TorchBackend(TensorBackend):
             if self.device.type == "cuda"
             else nullcontext()
         )
-        with torch.inference_mode(), exact:
+        with torch.inference_mode(), sharing_grids(), exact:
             return self.network.step(step)(*inputs)

@@ -5,7 +5,9 @@ of its own resolution. All of it stays in fp32, since half precision cannot addr
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor
@@ -16,32 +18,45 @@ def size_of(image: Tensor) -> tuple[int, int]:
     return int(image.shape[-2]), int(image.shape[-1])
 
 
+_shared_centres: ContextVar[dict[tuple[int, int], Tensor]] = ContextVar("shared_centres")
+
+
+@contextmanager
+def sharing_grids() -> Iterator[None]:
+    """Within it, all warps of one size use one grid. Otherwise each makes its own."""
+    token = _shared_centres.set({})
+    try:
+        yield
+    finally:
+        _shared_centres.reset(token)
+
+
 def _pixel_centres(like: Tensor) -> Tensor:
-    """Where each pixel lies in grid_sample's coordinates, as (height, width, 2)."""
+    """Where each pixel lies in grid_sample's coordinates, as rows of x, y, x, y."""
     height, width = size_of(like)
-    across, down = ((torch.arange(side, device=like.device) * 2.0 + (1 - side)) / side for side in (width, height))
-    return across.view(1, width, 1) * like.new_tensor([1, 0]) + down.view(height, 1, 1) * like.new_tensor([0, 1])
-
-
-def _grid_offsets(flow: Tensor) -> Tensor:
-    height, width = size_of(flow)
-    return (flow * flow.new_tensor([2 / width, 2 / height]).view(1, 2, 1, 1)).permute(0, 2, 3, 1)
+    shared = _shared_centres.get({})
+    if (height, width) not in shared:
+        across = like.new_tensor([[(2 * x + 1) / width - 1, 0] for x in range(width)]).view(1, 1, 1, -1)
+        down = like.new_tensor([(2 * y + 1) / height - 1 for y in range(height)]).view(1, 1, -1, 1)
+        # A grid that seems to depend on the input is not folded into a full-size constant for every warp.
+        down = down + like.detach()[:1, :1, :, :1] * 0
+        shared[height, width] = across + down * like.new_tensor([0, 1] * width)
+    return shared[height, width]
 
 
 def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     """The image at each pixel plus its flow. The result has the flow's size."""
-    grid = _pixel_centres(flow) + _grid_offsets(flow)
-    return F.grid_sample(image, grid, mode, "border", align_corners=False)
+    return sample_along(image, flow, (1.0,), mode)
 
 
 def sample_along(image: Tensor, flow: Tensor, taps: Sequence[float], mode: str = "bilinear") -> Tensor:
     """The image at several multiples of the flow, as channels: all taps of channel 0 come first."""
     height, width = size_of(flow)
-    rows = _grid_offsets(flow).reshape(-1, 1, height, width * 2)
-    grid = _pixel_centres(flow).view(1, 1, height, width * 2) + rows * flow.new_tensor(taps).view(1, -1, 1, 1)
+    rows = flow.permute(0, 2, 3, 1).reshape(-1, 1, height, width * 2)
+    scale = flow.new_tensor(taps).view(1, -1, 1, 1) * flow.new_tensor([2 / width, 2 / height] * width)
+    grid = rows * scale + _pixel_centres(flow)
     # Taps are stacked down the picture, so that one call samples them all.
-    stacked = grid.reshape(-1, len(taps) * height, width, 2)
-    samples = F.grid_sample(image, stacked, mode, "border", align_corners=False)
+    samples = F.grid_sample(image, grid.reshape(-1, len(taps) * height, width, 2), mode, "border", align_corners=False)
     return samples.reshape(-1, int(image.shape[1]) * len(taps), height, width)
 
 
@@ -72,8 +87,11 @@ def gaussian(image: Tensor, sigma: float) -> Tensor:
     radius = math.ceil(2 * sigma)
     bell = [math.exp(-(x**2) / (2 * sigma**2)) for x in range(-radius, radius + 1)]
     kernel = image.new_tensor([value / sum(bell) for value in bell])
-    padded = F.pad(image, (radius,) * 4, mode="replicate")
-    return _filter(_filter(padded, kernel.view(1, 1, 1, -1)), kernel.view(1, 1, -1, 1))
+    # OpenVINO would move channels last for a filter over several, and then be slow to part them again.
+    planes = image.reshape(-1, 1, *size_of(image)) if torch.jit.is_tracing() else image
+    padded = F.pad(planes, (radius,) * 4, mode="replicate")
+    blurred = _filter(_filter(padded, kernel.view(1, 1, 1, -1)), kernel.view(1, 1, -1, 1))
+    return blurred.reshape(-1, int(image.shape[1]), *size_of(image))
 
 
 def neighbours(image: Tensor, distance: int) -> list[Tensor]:

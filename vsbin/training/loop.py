@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from vsbin.files import written_whole
+from vsbin.models.sampling import sharing_grids
 from vsbin.training.optimiser import optimisers_for
 
 WARM_UP_STEPS = 40
-DECAY_SHARE = 0.6
+DECAY_SHARE = 0.8
 SAVE_EVERY = 25
 
 
@@ -43,7 +44,8 @@ def train(task: Task, folder: Path, steps: int, seed: int, validate_every: int =
         for optimiser, rate in zip(optimisers, rates, strict=True):
             optimiser.param_groups[0]["lr"] = rate * rate_factor(step, steps)
         task.module.zero_grad()
-        task.loss(np.random.default_rng([seed, step])).backward()
+        with sharing_grids():
+            task.loss(np.random.default_rng([seed, step])).backward()
         nn.utils.clip_grad_norm_(task.module.parameters(), 1, error_if_nonfinite=True)
         for optimiser in optimisers:
             optimiser.step()

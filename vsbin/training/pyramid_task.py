@@ -15,8 +15,8 @@ from vsbin.training.augment import cropped, varied
 from vsbin.training.pool import Pool
 from vsbin.training.scenes import LONGEST_SHUTTER, Scenes
 
-BATCH = 4
-CROP = 80
+# Scenes in a batch, and their side. Small crops give variety, and large ones room for a long blur.
+BATCHES = ((4, 80), (2, 112))
 # Beyond about 47 dB a sample has nothing left to teach.
 ERROR_FLOOR = 2e-5
 CYCLE_WEIGHT = 0.05
@@ -94,15 +94,16 @@ def _as_estimated(rng: Generator, shutter: Tensor) -> Tensor:
 
 
 class PyramidTask:
-    rate = 5e-3
+    rate = 3.5e-3
 
     def __init__(self, model: GuidedBIN, scenes: Pool, validation: Pool) -> None:
         self._model, self._scenes, self._validation = model, scenes, validation
         self.module: nn.Module = nn.ModuleList([model.motion, model.deblur, model.middle])
 
     def loss(self, rng: Generator) -> Tensor:
-        indices = rng.integers(len(self._scenes), size=BATCH).tolist()
-        samples = [varied(rng, cropped(rng, self._scenes.take([index]), CROP)) for index in indices]
+        count, side = BATCHES[rng.integers(len(BATCHES))]
+        indices = rng.integers(len(self._scenes), size=count).tolist()
+        samples = [varied(rng, cropped(rng, self._scenes.take([index]), side)) for index in indices]
         batch = {name: torch.cat([sample[name] for sample in samples]) for name in samples[0]}
         return pyramid_loss(self._model, batch, _as_estimated(rng, batch["shutter"]))
 

@@ -31,6 +31,7 @@ FRAME_TIMES = (-1, 0, 1, 2)
 LONGEST_SHUTTER = 1.48
 SHARP_SHARE = 0.2
 FOOTAGE_SHARE = 0.17
+STEPPED_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,16 @@ def _from_layers(rng: Generator, shot: LayeredShot, is_sharp: bool) -> Take:
     # No camera is instant: footage that counts as sharp has a short exposure of its own.
     own_exposure = rng.uniform(0, 0.12) * (rng.random() < 0.5)
     shutter = own_exposure if is_sharp else rng.uniform(0.22, LONGEST_SHUTTER)
+    # Equation 14 averages whole frames of a faster camera, which leaves steps in a long blur.
+    is_stepped = not is_sharp and rng.random() < STEPPED_SHARE
+    steps = int(rng.integers(3, 12))
+    shutter = steps / 8 if is_stepped else shutter
     linear_light = rng.random() < 0.35
     time = 0.5 if rng.random() < 0.7 else rng.uniform(0.1, 0.9)
 
     def photograph(times: list[float], exposure: float) -> Tensor:
         count = min(math.ceil(shot.speed * exposure / 0.9 + 1e-3) + 2 * (exposure > 0.2), 20)
+        count = steps if is_stepped and exposure else count
         instants = ((torch.arange(count) + 0.5) / count - 0.5) * exposure
         return torch.stack([expose(shot.at(instants + centre), linear_light) for centre in times])
 

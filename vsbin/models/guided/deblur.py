@@ -14,7 +14,6 @@ from vsbin.models.guided.motion import Pair
 from vsbin.models.sampling import (
     fine_detail,
     gaussian,
-    gradient,
     halve,
     length,
     resize,
@@ -52,10 +51,11 @@ def reblur(luma: Tensor, blur: Tensor) -> Tensor:
 
 
 def _slopes(image: Tensor, blur: Tensor, taps: tuple[float, ...]) -> Tensor:
-    dx, dy = gradient(image)
-    # The cap keeps a long blur's slopes in scale with the other candidates.
-    step = blur / torch.sqrt(1 + length(blur) ** 2 / 144)
-    return sample_along(dx * step[:, :1] + dy * step[:, 1:], blur, taps) * 0.5
+    """Measured over a span that grows with the blur, since finer detail along a long one is only noise."""
+    reach = length(blur)
+    span = torch.sqrt(1 + reach * reach / 196)
+    behind, ahead = sample_along(image, (blur * (span / (reach + 0.01))).detach(), (-1.0, 1.0)).chunk(2, 1)
+    return sample_along((ahead - behind) * (reach / (4 * span)), blur, taps)
 
 
 def _weigh(candidates: Tensor, weights: Tensor) -> Tensor:

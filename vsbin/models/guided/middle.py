@@ -77,7 +77,8 @@ class MiddleLevel(nn.Module):
         differences += [fine_detail(early), fine_detail(late)]
         cues = [
             compress(torch.cat(differences, 1)),
-            resize(torch.cat([torch.log(1 + 4 * sizes), compress(motion, 1), time.expand_as(sizes[:, :1])], 1), size),
+            resize(torch.cat([torch.log(1 + 4 * sizes), compress(motion, 1)], 1), size),
+            time.expand_as(blend),
             blend - 0.5,
             compress(disagreement, 60).abs(),
         ]

@@ -30,12 +30,14 @@ class MotionLevel(nn.Module):
     def forward(self, first: Tensor, second: Tensor, flows: Tensor) -> Pair:
         small_first, small_second = halve(first), halve(second)
         choices = _choices(flows[:, :2], -flows[:, 2:])
-        errors = torch.cat([warp(small_first, -c / 2) - warp(small_second, c / 2) for c in choices], 1).abs()
+        from_first = torch.cat([warp(small_first, -choice / 2) for choice in choices], 1)
+        from_second = torch.cat([warp(small_second, choice / 2) for choice in choices], 1)
+        errors = (from_first - from_second).abs()
         pooled = gaussian(errors, 1.4)
         # With no training, the choices that match best already win.
         prior = -2 * torch.log(pooled + 1e-3)
         distances = torch.cat([length(choice - choices[0]) for choice in choices[1:]], 1)
-        sources = torch.cat([warp(small_first, -choices[0] / 2), warp(small_second, choices[1] / 2)], 1)
+        sources = torch.cat([from_first[:, :1], from_second[:, 1:2]], 1)
         cues = [
             compress(errors, 60),
             torch.log(1 + distances),
