@@ -62,7 +62,9 @@ def cached_engine(graph: Graph, runtime: str, build: Callable[[Graph], bytes]) -
                 draft.write_bytes(hashlib.sha256(engine).digest() + engine)
             _trim(folder)
     except OSError as error:
-        raise Refusal(f"cannot keep engines in {folder} ({error.strerror}); set VSBIN_CACHE to another folder") from error
+        raise Refusal(
+            f"cannot keep engines in {folder} ({error.strerror}); set VSBIN_CACHE to another folder"
+        ) from error
     return engine
 
 

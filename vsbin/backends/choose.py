@@ -17,7 +17,7 @@ def obstacle(name: str) -> str | None:
     if name == "tensorrt" and not (find_spec("polygraphy") and (find_spec("tensorrt") or find_spec("tensorrt_rtx"))):
         return "TensorRT is not installed; install vsbin with its [tensorrt] or [tensorrt-rtx] extra"
     if name in GPU_BACKENDS and driver_version() is None:
-        return "no NVIDIA driver was found; install one, or use backend=\"openvino\""
+        return 'no NVIDIA driver was found; install one, or use backend="openvino"'
     if name in GPU_BACKENDS and _gpu_count() == 0:
         return "torch sees no GPU; install a CUDA build of torch that suits the driver"
     if name == "openvino" and not find_spec("openvino"):

@@ -37,5 +37,3 @@ def export_onnx(graph: Graph) -> bytes:
             step, examples, file, input_names=names, opset_version=OPSET, do_constant_folding=False, dynamo=False
         )
     return file.getvalue()
-
-

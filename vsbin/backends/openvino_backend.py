@@ -2,8 +2,10 @@
 
 import io
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 from vsbin.backends.base import Array, Backend
@@ -36,14 +38,15 @@ SETTINGS = {
 }
 
 
+_core = openvino.Core()
+_ABILITIES = _core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+_RUNTIME = f"openvino {openvino.__version__} {_core.get_property('CPU', 'FULL_DEVICE_NAME')} {_ABILITIES}"
+
+
 class OpenVINOBackend(Backend[Array]):
     def __init__(self, model: Model, precision: str) -> None:
         self._model = model
-        self._core = openvino.Core()
-        abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precision = precision if precision != "auto" else "bf16" if "BF16" in abilities else "fp32"
-        processor = self._core.get_property("CPU", "FULL_DEVICE_NAME")
-        self._runtime = f"openvino {openvino.__version__} {processor} {abilities}"
+        self.precision = precision if precision != "auto" else "bf16" if "BF16" in _ABILITIES else "fp32"
         self._requests: dict[str, Any] = {}
 
     def upload(self, array: Array) -> Array:
@@ -54,17 +57,30 @@ class OpenVINOBackend(Backend[Array]):
 
     def run(self, step: str, inputs: Sequence[Array]) -> Sequence[Array]:
         if step not in self._requests:
-            graph = Graph(self._model, step, tuple(array.shape for array in inputs), self.precision)
-            engine = io.BytesIO(cached_engine(graph, self._runtime, self._compile))
-            self._requests[step] = self._core.import_model(engine, "CPU", SETTINGS).create_infer_request()
+            engine = _load(Graph(self._model, step, tuple(array.shape for array in inputs), self.precision))
+            self._requests[step] = engine.create_infer_request()
+            weakref.finalize(self, _free_workspace, engine).atexit = False
         request = self._requests[step]
         named = {f"in{index}": array for index, array in enumerate(inputs)}
         feed = {port: named[name] for port in request.model_inputs for name in port.names & named.keys()}
         return request.infer(feed, share_inputs=True).to_tuple()
 
-    def _compile(self, graph: Graph) -> bytes:
-        from vsbin.backends.export import export_onnx  # torch takes seconds to import, and a cached engine needs none
 
-        engine = io.BytesIO()
-        self._core.compile_model(self._core.read_model(export_onnx(graph)), "CPU", SETTINGS).export_model(engine)
-        return engine.getvalue()
+@lru_cache(maxsize=12)
+def _load(graph: Graph) -> Any:
+    """Engines outlive their script, because an editor reloads it at each edit and mpv at each seek."""
+    return _core.import_model(io.BytesIO(cached_engine(graph, _RUNTIME, _compile)), "CPU", SETTINGS)
+
+
+def _free_workspace(engine: Any) -> None:
+    # OpenVINO refuses while another clip is running the engine, and then that clip still needs the memory.
+    with suppress(RuntimeError):
+        engine.release_memory()
+
+
+def _compile(graph: Graph) -> bytes:
+    from vsbin.backends.export import export_onnx  # torch takes seconds to import, and a cached engine needs none
+
+    engine = io.BytesIO()
+    _core.compile_model(_core.read_model(export_onnx(graph)), "CPU", SETTINGS).export_model(engine)
+    return engine.getvalue()

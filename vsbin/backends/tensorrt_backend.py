@@ -50,7 +50,9 @@ class TensorRTBackend(TensorBackend):
     def _load(self, step: str, inputs: Sequence[Tensor]) -> tuple[Any, Any]:
         graph = Graph(self._model, step, tuple(tuple(tensor.shape) for tensor in inputs), self._precision)
         card = f"{torch.cuda.get_device_name()} {torch.cuda.get_device_capability()} driver {driver_version()}"
-        stored = cached_engine(graph, f"{trt.__name__} {trt.__version__} {card}", partial(build_engine, for_this_gpu=True))
+        stored = cached_engine(
+            graph, f"{trt.__name__} {trt.__version__} {card}", partial(build_engine, for_this_gpu=True)
+        )
         engine = self._runtime.deserialize_cuda_engine(stored)
         context = None if engine is None else engine.create_execution_context()
         if context is None:

@@ -1,4 +1,4 @@
-"""Finds the cuts around a frame. Each verdict depends on two frames alone, so a seek cannot change it."""
+"""Finds the cuts around a frame. Each verdict depends on four frames alone, so a seek cannot change it."""
 
 from collections.abc import Mapping
 
@@ -6,39 +6,59 @@ import numpy as np
 import vapoursynth as vs
 
 from vsbin.backends.base import Array
-from vsbin.filter.likeness import THUMBNAIL, unlikeness
+from vsbin.filter.likeness import THUMBNAIL, Unlikeness, unlikeness
 from vsbin.filter.planes import read_thumbnail
 
-DEFAULT_THRESHOLD = 0.38
+Frames = Mapping[int, vs.VideoFrame]
+
+DEFAULT_THRESHOLD = 0.48
 REMEMBERED = 256
 
 
 class CutFinder:
     def __init__(self, threshold: float) -> None:
         self._threshold = threshold
-        self._verdicts: dict[int, bool] = {}
+        self._pairs: dict[int, Unlikeness] = {}
         self._thumbnails: dict[int, Array] = {}
 
-    def shot_around(self, index: int, frames: Mapping[int, vs.VideoFrame]) -> range:
-        """The frames, of those given, that no cut parts from frame `index`."""
+    def shot_around(self, index: int, reach: range, frames: Frames) -> range:
+        """The frames within `reach` of frame `index` that no cut parts from it.
+
+        `frames` goes one further on each side, as far as the clip does.
+        """
         first = last = index
-        while first - 1 in frames and not self._is_cut_after(first - 1, frames):
+        while first - index > reach[0] and first - 1 in frames and not self._is_cut_after(first - 1, frames):
             first -= 1
-        while last + 1 in frames and not self._is_cut_after(last, frames):
+        while last - index < reach[-1] and last + 1 in frames and not self._is_cut_after(last, frames):
             last += 1
         return range(first, last + 1)
 
-    def _is_cut_after(self, index: int, frames: Mapping[int, vs.VideoFrame]) -> bool:
+    def _is_cut_after(self, index: int, frames: Frames) -> bool:
         if frames[index].props.get("_SceneChangeNext") or frames[index + 1].props.get("_SceneChangePrev"):
             return True
-        if index not in self._verdicts:
-            pair = [self._thumbnail(number, frames) for number in (index, index + 1)]
-            # A frame with NaN in it is a shot of its own, so that it spoils no other.
-            is_broken = not np.isfinite(pair).all()
-            _remember(self._verdicts, index, is_broken or 0 < self._threshold < unlikeness(*pair))
-        return self._verdicts[index]
+        # A frame with NaN in it is a shot of its own, so that it spoils no other.
+        if not self._are_sound(index, frames):
+            return True
+        if self._threshold == 0:
+            return False
+        before, pair, after = (self._pair(number, frames) for number in (index - 1, index, index + 1))
+        # Wild motion lasts, so a lone break in the shapes is a cut even where the colours are alike.
+        return max(pair.overall, pair.shapes - max(before.shapes, after.shapes) / 2) > self._threshold
 
-    def _thumbnail(self, index: int, frames: Mapping[int, vs.VideoFrame]) -> Array:
+    def _are_sound(self, index: int, frames: Frames) -> bool:
+        """Whether this frame and the next exist, and hold only numbers."""
+        return all(n in frames and np.isfinite(self._thumbnail(n, frames)).all() for n in (index, index + 1))
+
+    def _pair(self, index: int, frames: Frames) -> Unlikeness:
+        if not self._are_sound(index, frames):
+            return Unlikeness(0, 0)
+        if index not in self._pairs:
+            _remember(
+                self._pairs, index, unlikeness(self._thumbnail(index, frames), self._thumbnail(index + 1, frames))
+            )
+        return self._pairs[index]
+
+    def _thumbnail(self, index: int, frames: Frames) -> Array:
         if index not in self._thumbnails:
             _remember(self._thumbnails, index, read_thumbnail(frames[index], THUMBNAIL))
         return self._thumbnails[index]

@@ -64,5 +64,5 @@ def Interpolate(
 
     renderer = Renderer(plan, runner, options, timing, vs.core.num_threads)
     # Neighbours are declared as inputs, because asking for a frame inside a callback can deadlock.
-    neighbours = [timing.source_frames(clip, offset) for offset in plan.window]
+    neighbours = [timing.source_frames(clip, offset) for offset in renderer.offsets]
     return vs.core.std.ModifyFrame(timing.blank_output(clip), neighbours, renderer)

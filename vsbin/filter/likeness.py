@@ -1,30 +1,38 @@
 """How unlike two frames are, in a way that motion, flashes and fades do not raise."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vsbin.backends.base import Array
 
 THUMBNAIL = (36, 64)
-PATCH = 12
+PATCH, PATCH_STEP = 12, 4
 # Below these, in luma from 0 to 1, a change is no cut and a row or a frame is blank.
 LEAST_CHANGE = 0.02
 LEAST_CONTRAST = 0.02
 
 
-def unlikeness(first: Array, second: Array) -> float:
-    """From 0 to 1, for two thumbnails of luma and chroma. Unrelated pictures give about 0.55."""
+class Unlikeness(NamedTuple):
+    """Both run from 0 to 1, and unrelated pictures give about 0.75."""
+
+    shapes: float
+    overall: float  # lower where the colours are alike, as they stay in motion too wild to match
+
+
+def unlikeness(first: Array, second: Array) -> Unlikeness:
+    """For two thumbnails of luma and chroma."""
     change = float(np.abs(first[0] - second[0]).mean())
     if change < LEAST_CHANGE:
-        return 0
+        return Unlikeness(0, 0)
     lumas = _without_bars(np.stack([first[0], second[0]]))
     if np.ptp(lumas, axis=(1, 2)).min() < LEAST_CONTRAST:
         # Nothing can be matched with a blank frame, so only the size of the step tells a cut from a fade.
-        return min(2.5 * change, 1)
+        return Unlikeness(0, min(3 * change, 1))
     early, late = (_patches(_detail(luma)) for luma in lumas)
-    unmatched = min(_unmatched(early, late), _unmatched(late, early))
-    # Motion too wild to match still keeps its colours.
-    return min(unmatched * min(_colour_change(first, second) / 0.6, 1) ** 0.3, 1)
+    shapes = min(_unmatched(early, late), _unmatched(late, early), 1)
+    return Unlikeness(shapes, shapes * min(_colour_change(first, second) / 0.6, 1) ** 0.3)
 
 
 def _without_bars(lumas: Array) -> Array:
@@ -48,10 +56,16 @@ def _patches(detail: Array) -> tuple[Array, Array]:
 
 
 def _unmatched(source: tuple[Array, Array], target: tuple[Array, Array]) -> float:
-    """How far the source's patches fall short of their best match anywhere in the target."""
-    patches, contrast = (part[::4, ::4] for part in source)
-    best = np.einsum("ijp,klp->ijkl", patches, target[0]).max((2, 3))
-    weights = contrast / (contrast + 0.01)
+    """How far the source's patches fall short of their best match in the target."""
+    patches, contrast = (part[::PATCH_STEP, ::PATCH_STEP] for part in source)
+    scores = patches.reshape(-1, PATCH**2) @ target[0].reshape(-1, PATCH**2).T
+    homes = np.indices(contrast.shape, np.int16).reshape(2, -1) * PATCH_STEP
+    places = np.indices(target[1].shape, np.int16).reshape(2, -1)
+    pan = np.median(places[:, scores.argmax(1)] - homes, 1).astype(np.int16)
+    # Any straight edge finds a twin somewhere, so a match counts for less as it strays from the camera's pan.
+    straying = np.abs(places[:, None] - (homes + pan[:, None])[:, :, None]).sum(0, dtype=np.float32)
+    best = (scores - 0.012 * straying.clip(max=20)).max(1)
+    weights = (contrast / (contrast + 0.01)).ravel()
     return float((weights * (1 - best)).sum() / (weights.sum() + 1e-6))
 
 

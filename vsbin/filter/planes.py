@@ -58,7 +58,9 @@ def write_picture(luma: Array, chroma: Array, sources: Sequence[vs.VideoFrame]) 
         samples = planes[index][: target.shape[0], : target.shape[1]] * span + zero
         # Sharpening must not overshoot the legal range, but what the source had outside it stays.
         legal_low = zero - span / 2 if _is_chroma(frame, index) else zero
-        low = min(max(legal_low, 0) if target.dtype.kind == "u" else legal_low, *(np.min(source[index]) for source in sources))
+        low = min(
+            max(legal_low, 0) if target.dtype.kind == "u" else legal_low, *(np.min(source[index]) for source in sources)
+        )
         high = max(legal_low + span, *(np.max(source[index]) for source in sources))
         if target.dtype.kind == "u":
             high = min(high, (1 << frame.format.bits_per_sample) - 1)
@@ -77,7 +79,9 @@ def _scales(frame: vs.VideoFrame) -> list[tuple[int, int]]:
     if frame.format.sample_type == vs.FLOAT:
         return [(0, 1)] * count
     step, top = 1 << (bits - 8), (1 << bits) - 1
-    luma, chroma = ((0, top), (128 * step, top)) if _is_full_range(frame) else ((16 * step, 219 * step), (128 * step, 224 * step))
+    luma, chroma = (
+        ((0, top), (128 * step, top)) if _is_full_range(frame) else ((16 * step, 219 * step), (128 * step, 224 * step))
+    )
     return [chroma if _is_chroma(frame, index) else luma for index in range(count)]
 
 

@@ -1,6 +1,6 @@
 """Makes one output frame from the source frames around it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -8,15 +8,13 @@ import vapoursynth as vs
 
 from vsbin.backends.base import Backend
 from vsbin.errors import Refusal
-from vsbin.filter.cuts import CutFinder
+from vsbin.filter.cuts import CutFinder, Frames
 from vsbin.filter.options import Options
 from vsbin.filter.planes import read_picture, write_picture
 from vsbin.filter.props import duration_of, mark_cut, set_duration
 from vsbin.filter.timing import Timing
 from vsbin.stream.plan import FRAME, PICTURE, Plan
 from vsbin.stream.stream import Request, Stream
-
-Frames = Mapping[int, vs.VideoFrame]
 
 MOST_CACHED_FRAMES = 32
 
@@ -26,10 +24,12 @@ class Renderer:
 
     def __init__(self, plan: Plan, backend: Backend[Any], options: Options, timing: Timing, threads: int) -> None:
         self._plan, self._backend, self._options, self._timing = plan, backend, options, timing
-        self._window = plan.window
+        self._reach = plan.window
+        # Judging a cut takes one more frame on each side.
+        self.offsets = range(self._reach.start - 1, self._reach.stop + 1)
         self._cuts = CutFinder(options.scene_threshold)
         # Playing forward, requests arrive out of order by up to one for each thread.
-        capacity = min(len(self._window) + 1 + int(threads / timing.ratio), MOST_CACHED_FRAMES)
+        capacity = min(len(self._reach) + 1 + int(threads / timing.ratio), MOST_CACHED_FRAMES)
         self._colour, self._alpha = (Stream(plan, backend.run, backend.constant, capacity) for _ in range(2))
 
     def __call__(self, n: int, f: Sequence[vs.VideoFrame]) -> vs.VideoFrame:
@@ -40,15 +40,19 @@ class Renderer:
 
     def _render(self, n: int, window: Sequence[vs.VideoFrame]) -> vs.VideoFrame:
         index, time = self._timing.position(n)
-        numbered = zip((index + offset for offset in self._window), window, strict=True)
+        numbered = zip((index + offset for offset in self.offsets), window, strict=True)
         frames = {number: frame for number, frame in numbered if 0 <= number < self._timing.source_length}
         source = frames[index]
         if source.props.get("_FieldBased"):
-            raise Refusal(f"frame {index} is interlaced; deinterlace the clip, or use std.SetFieldBased(0) if it is not")
-        shot = self._cuts.shot_around(index, frames)
+            raise Refusal(
+                f"frame {index} is interlaced; deinterlace the clip, or use std.SetFieldBased(0) if it is not"
+            )
+        shot = self._cuts.shot_around(index, self._reach, frames)
 
         result = self._picture(self._colour, frames, shot, index, time)
-        alphas = {number: alpha for number in shot if isinstance(alpha := frames[number].props.get("_Alpha"), vs.VideoFrame)}
+        alphas = {
+            number: alpha for number in shot if isinstance(alpha := frames[number].props.get("_Alpha"), vs.VideoFrame)
+        }
         if len(alphas) == len(shot):
             result.props["_Alpha"] = self._picture(self._alpha, alphas, shot, index, time)
 

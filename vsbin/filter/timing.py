@@ -31,7 +31,9 @@ class Timing:
             raise Refusal("give factor or fpsnum, not both")
         else:
             ratio = _ratio_to_target(clip.fps, fpsnum, 1 if fpsden is None else fpsden)
-        timing = cls(source_length=clip.num_frames, ratio=ratio, rate=clip.fps * ratio, is_fixed_rate=fpsnum is not None)
+        timing = cls(
+            source_length=clip.num_frames, ratio=ratio, rate=clip.fps * ratio, is_fixed_rate=fpsnum is not None
+        )
         if timing.length > MOST_FRAMES:
             raise Refusal(f"the result would have {timing.length} frames, more than VapourSynth allows; trim the clip")
         if min(ratio.numerator, timing.length) > LONGEST_CYCLE:
@@ -76,5 +78,7 @@ def _ratio_to_target(source_rate: Fraction, fpsnum: int | None, fpsden: int) -> 
         raise Refusal("the clip has no frame rate, so fpsnum cannot apply; use factor, or set one with AssumeFPS")
     ratio = Fraction(fpsnum, fpsden) / source_rate
     if not 1 <= ratio <= GREATEST_RATIO:
-        raise Refusal(f"the target of {fpsnum}/{fpsden} fps must be 1 to {GREATEST_RATIO} times the clip's {source_rate}")
+        raise Refusal(
+            f"the target of {fpsnum}/{fpsden} fps must be 1 to {GREATEST_RATIO} times the clip's {source_rate}"
+        )
     return ratio

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,8 +20,8 @@ SHIPPED = ("default",)
 @dataclass(frozen=True)
 class Model:
     digest: str  # of the weights
-    plan: Planner
-    build: Callable[[], "Network"]  # a new network at each call
+    plan: Planner = field(compare=False)
+    build: Callable[[], "Network"] = field(compare=False)  # a new network at each call
 
 
 def find_model(name: str) -> Model:

@@ -27,7 +27,11 @@ Weights = dict[str, Tensor]
 
 def save_checkpoint(network: Network, path: Path) -> None:
     architecture = next(name for name, kind in ARCHITECTURES.items() if type(network) is kind)
-    metadata = {"vsbin_format": str(FORMAT_VERSION), "architecture": architecture, "options": json.dumps(network.options)}
+    metadata = {
+        "vsbin_format": str(FORMAT_VERSION),
+        "architecture": architecture,
+        "options": json.dumps(network.options),
+    }
     weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
     with written_whole(path) as draft:
         draft.write_bytes(save(weights, metadata))

@@ -63,7 +63,9 @@ def paper_plan(scale: int, recurrent: bool, job: Job) -> Plan:
         )
 
     def window(first: int, levels: int, size: int) -> tuple[Tap, ...]:
-        return tuple(Tap(f"level{level}", "rgb", first + item) for level in range(levels) for item in range(size - level))
+        return tuple(
+            Tap(f"level{level}", "rgb", first + item) for level in range(levels) for item in range(size - level)
+        )
 
     steps = {"level0": Step(taps(FRAME, "luma chroma matrix"), ("rgb",))}
     for level in range(1, scale + 1):

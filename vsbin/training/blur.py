@@ -28,7 +28,9 @@ def degrade(rng: Generator, frames: Tensor) -> Tensor:
     pixels = (frames * 255).round().clamp(0, 255).byte().permute(0, 2, 3, 1).contiguous().numpy()
     if rng.random() < 0.25:
         # WebP is a video codec's key frame, deblocking included.
-        suffix, setting = (".webp", cv2.IMWRITE_WEBP_QUALITY) if rng.random() < 0.7 else (".jpg", cv2.IMWRITE_JPEG_QUALITY)
+        suffix, setting = (
+            (".webp", cv2.IMWRITE_WEBP_QUALITY) if rng.random() < 0.7 else (".jpg", cv2.IMWRITE_JPEG_QUALITY)
+        )
         quality = [setting, int(rng.integers(55, 96))]
         for frame in pixels:
             frame[..., ::-1] = cv2.imdecode(cv2.imencode(suffix, frame[..., ::-1], quality)[1], cv2.IMREAD_COLOR)

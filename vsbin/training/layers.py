@@ -11,6 +11,8 @@ from torch.nn import functional as F
 from vsbin.training.sources import Sources
 from vsbin.training.textures import TEXTURE_SIZE, log_uniform, outline, smooth_noise, texture
 
+LEVEL_PAN_SHARE = 0.2
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -70,9 +72,9 @@ def _random(rng: Generator, *shape: int) -> Tensor:
     return torch.from_numpy(rng.standard_normal(shape, np.float32))
 
 
-def _field(rng: Generator, size: int, bend: float) -> Tensor:
+def _field(rng: Generator, size: int, bend: float, is_level: bool) -> Tensor:
     """A motion of about one pixel: a shift, plus zoom, shear and bending."""
-    shift = F.normalize(_random(rng, 2) * torch.tensor([1, 0.6]), dim=0)
+    shift = F.normalize(_random(rng, 2) * torch.tensor([1, 0.03 if is_level else 0.6]), dim=0)
     affine = _screen(size) @ _random(rng, 2, 2) * (rng.uniform(0, 0.6) / size)
     return shift + affine + bend * smooth_noise(rng, 2, int(rng.integers(3, 7)), size).permute(1, 2, 0)
 
@@ -83,13 +85,16 @@ def _layer(rng: Generator, picture: Tensor, size: int, speed: float) -> Layer:
     wobble_rate = rng.uniform(1, 4)
     wobble = rng.uniform(0, 0.5) / wobble_rate if rng.random() < 0.4 else 0
     strengths = (rng.uniform(0, 0.6) if spins else 1, abs(rng.normal(0, 0.2)), wobble)
-    paths = torch.stack([_field(rng, size, bend) * speed * strength for strength in strengths])
+    is_level = rng.random() < LEVEL_PAN_SHARE
+    paths = torch.stack([_field(rng, size, bend, is_level) * speed * strength for strength in strengths])
 
-    angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.4 else rng.normal(0, 0.03)
+    angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.4 and not is_level else rng.normal(0, 0.05)
     turn = torch.tensor([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]], dtype=torch.float32)
-    # A stretched texture has less detail one way, as a blurred one does.
-    stretch = log_uniform(rng, 0.3, 1) if rng.random() < 0.15 else 1
-    zoom = log_uniform(rng, 0.6, 1.5) * torch.tensor([stretch, 1])[rng.permutation(2).tolist()]
+    # A stretched texture has less detail one way, as a blurred one does. Seen from the side, ground
+    # and water are drawn out along the horizon, which is also the way that cameras pan.
+    stretch = log_uniform(rng, 0.25, 1) if rng.random() < (0.6 if is_level else 0.15) else 1
+    zoom = log_uniform(rng, 0.6, 1.5) * torch.tensor([stretch**0.5, stretch**-0.5])
+    zoom = zoom if is_level else zoom[rng.permutation(2).tolist()]
     return Layer(
         picture=picture,
         placement=turn * zoom * (2 / TEXTURE_SIZE),

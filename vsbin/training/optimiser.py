@@ -6,6 +6,10 @@ torch's own Muon takes matrices only, and iterates in bf16, which is very slow o
 import torch
 from torch import Tensor, nn
 
+from vsbin.training.loop import Task
+
+WARM_UP_STEPS = 40
+DECAY_SHARE = 0.8
 MOMENTUM = 0.92
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
@@ -34,8 +38,17 @@ class Muon(torch.optim.Optimizer):
                 weight.mul_(1 - group["lr"] * group["decay"]).sub_(update.view(weight.shape), alpha=group["lr"])
 
 
-def optimisers_for(module: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
-    hidden, others = [], []
-    for name, parameter in module.named_parameters():
-        (hidden if parameter.ndim == 4 and ".head." not in name else others).append(parameter)
-    return [Muon(hidden, rate, decay=0.03), torch.optim.AdamW(others, rate / 4, (0.9, 0.98), weight_decay=0, fused=True)]
+class MuonTask(Task):
+    rate: float
+    longest_gradient = 1.0
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        hidden: list[nn.Parameter] = []
+        others: list[nn.Parameter] = []
+        for name, parameter in self.module.named_parameters():
+            (hidden if parameter.ndim == 4 and ".head." not in name else others).append(parameter)
+        adam = torch.optim.AdamW(others, self.rate / 4, (0.9, 0.98), weight_decay=0, fused=True)
+        return [Muon(hidden, self.rate, decay=0.03), adam]
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        return min((step + 1) / min(WARM_UP_STEPS, steps / 4), 1, (steps - step) / (steps * DECAY_SHARE))

@@ -14,12 +14,12 @@ from vsbin.training.sources import Sources
 SHARD_SIZE = 32
 
 
-def render_shards(folder: Path, sources: Sources, numbers: Iterable[int], seed: int) -> None:
+def render_shards(folder: Path, sources: Sources, numbers: Iterable[int], seed: tuple[int, ...]) -> None:
     """Renders those of the shards that are missing. Each depends only on its number and the seed."""
     for number in numbers:
         path = folder / f"{number:05}.safetensors"
         if not path.exists():
-            scenes = make_scenes(np.random.default_rng([seed, number]), sources, SHARD_SIZE)
+            scenes = make_scenes(np.random.default_rng([*seed, number]), sources, SHARD_SIZE)
             with written_whole(path) as draft:
                 save_file({name: tensor.half() for name, tensor in scenes.items()}, draft)
 

@@ -12,6 +12,7 @@ from vsbin.models.guided.motion import Pair
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.sampling import resize_flow, size_of
 from vsbin.training.augment import cropped, varied
+from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import Pool
 from vsbin.training.scenes import LONGEST_SHUTTER, Scenes
 
@@ -93,24 +94,27 @@ def _as_estimated(rng: Generator, shutter: Tensor) -> Tensor:
     return torch.from_numpy(np.where(is_wrong, wrong, near)).float()
 
 
-class PyramidTask:
+class PyramidTask(MuonTask):
     rate = 3.5e-3
 
     def __init__(self, model: GuidedBIN, scenes: Pool, validation: Pool) -> None:
+        super().__init__(nn.ModuleList([model.motion, model.deblur, model.middle]))
         self._model, self._scenes, self._validation = model, scenes, validation
-        self.module: nn.Module = nn.ModuleList([model.motion, model.deblur, model.middle])
 
     def loss(self, rng: Generator) -> Tensor:
         count, side = BATCHES[rng.integers(len(BATCHES))]
         indices = rng.integers(len(self._scenes), size=count).tolist()
         samples = [varied(rng, cropped(rng, self._scenes.take([index]), side)) for index in indices]
         batch = {name: torch.cat([sample[name] for sample in samples]) for name in samples[0]}
-        return pyramid_loss(self._model, batch, _as_estimated(rng, batch["shutter"]))
+        return pyramid_loss(self._model, self._moved(batch), _as_estimated(rng, batch["shutter"]).to(self.device))
+
+    def _moved(self, scenes: Scenes) -> Scenes:
+        return {name: tensor.to(self.device) for name, tensor in scenes.items()}
 
     def validate(self) -> dict[str, float]:
         rows = []
         for start in range(0, min(len(self._validation), 96), 4):
-            scenes = self._validation.take(range(start, start + 4))
+            scenes = self._moved(self._validation.take(range(start, start + 4)))
             errors = _final_errors(restore(self._model, scenes, scenes["shutter"]), scenes)
             rows.append(torch.stack([*errors, scenes["shutter"]]))
         deblurred, middle, shutter = torch.cat(rows, 1)

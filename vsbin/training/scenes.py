@@ -12,7 +12,6 @@ Frames stand at times -1, 0, 1 and 2. A scene is a dict of tensors:
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
@@ -21,8 +20,9 @@ from vsbin.colour import ycc_from_rgb
 from vsbin.models.flow import flow_both_ways
 from vsbin.models.sampling import halve
 from vsbin.training.blur import degrade, expose
+from vsbin.training.excerpts import excerpt
 from vsbin.training.layers import LayeredShot
-from vsbin.training.sources import Pixels, Sources
+from vsbin.training.sources import Footage, Sources
 
 Scenes = dict[str, Tensor]
 
@@ -30,8 +30,8 @@ SIZE = 128
 FRAME_TIMES = (-1, 0, 1, 2)
 LONGEST_SHUTTER = 1.48
 SHARP_SHARE = 0.2
-FOOTAGE_SHARE = 0.17
-STEPPED_SHARE = 0.6
+FOOTAGE_SHARE = 0.2
+STEPPED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ def make_scenes(rng: Generator, sources: Sources, count: int) -> Scenes:
 
 def _scene(rng: Generator, sources: Sources) -> Scenes:
     is_sharp = rng.random() < SHARP_SHARE
-    if sources.clips and rng.random() < FOOTAGE_SHARE:
-        take = _from_footage(rng, sources.clips[rng.integers(len(sources.clips))], is_sharp)
-    else:
-        take = _from_layers(rng, LayeredShot(rng, sources, SIZE), is_sharp)
+    take = None
+    if sources.footage and rng.random() < (FOOTAGE_SHARE if sources.photos else 0.5):
+        take = _from_footage(rng, sources.footage[rng.integers(len(sources.footage))], is_sharp)
+    take = take or _from_layers(rng, LayeredShot(rng, sources, SIZE), is_sharp)
     frames = degrade(rng, take.frames)
     # The truth keeps the frames' own noise, so the model learns to leave grain as it finds it.
     noise = (frames - take.frames)[1:3]
@@ -85,7 +85,7 @@ def _sharp_times(time: float) -> list[float]:
 
 def _from_layers(rng: Generator, shot: LayeredShot, is_sharp: bool) -> Take:
     # No camera is instant: footage that counts as sharp has a short exposure of its own.
-    own_exposure = rng.uniform(0, 0.12) * (rng.random() < 0.5)
+    own_exposure = rng.uniform(0, 0.15) * (rng.random() < 0.7)
     shutter = own_exposure if is_sharp else rng.uniform(0.22, LONGEST_SHUTTER)
     # Equation 14 averages whole frames of a faster camera, which leaves steps in a long blur.
     is_stepped = not is_sharp and rng.random() < STEPPED_SHARE
@@ -104,23 +104,16 @@ def _from_layers(rng: Generator, shot: LayeredShot, is_sharp: bool) -> Take:
     return Take(frames, photograph(_sharp_times(time), shutter * is_sharp), shutter * (not is_sharp), time)
 
 
-def _from_footage(rng: Generator, clip: Pixels, is_sharp: bool) -> Take:
+def _from_footage(rng: Generator, footage: Footage, is_sharp: bool) -> Take | None:
     stride = int(rng.choice([2, 4, 8] if is_sharp else [4, 6, 8]))
     reach = 0 if is_sharp else int(rng.integers(1, (LONGEST_SHUTTER * stride + 1) // 2))
-    latent = torch.from_numpy(_lively_crop(rng, clip, 3 * stride + 2 * reach + 1)).permute(0, 3, 1, 2) / 255
+    pixels = excerpt(rng, footage, 3 * stride + 2 * reach + 1, SIZE)
+    if pixels is None:
+        return None
+    latent = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
     time = 0.5 if rng.random() < 0.7 else int(rng.integers(1, stride)) / stride
     linear_light = rng.random() < 0.25
     exposures = [latent[index * stride :][: 2 * reach + 1] for index in range(len(FRAME_TIMES))]
     frames = torch.stack([expose(exposure, linear_light) for exposure in exposures])
     sharp = latent[[reach + round((moment + 1) * stride) for moment in _sharp_times(time)]]
     return Take(frames, sharp, 0.0 if is_sharp else (2 * reach + 1) / stride, time)
-
-
-def _lively_crop(rng: Generator, clip: Pixels, length: int) -> Pixels:
-    """The most changing of a few random crops, since most of a clip is still."""
-
-    def crop() -> Pixels:
-        start, top, left = rng.integers(np.subtract(clip.shape[:3], (length, SIZE, SIZE)) + 1)
-        return clip[start : start + length, top : top + SIZE, left : left + SIZE]
-
-    return max((crop() for _ in range(3)), key=lambda frames: frames[::4, ::4, ::4].std(0).mean())

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from numpy.random import Generator
 from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
@@ -14,6 +14,7 @@ from vsbin.models.flow import are_apart
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.plans import HISTORY
 from vsbin.models.guided.shutter import CLASSES, gather_evidence
+from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import shards_in
 
 GROUPS = 12
@@ -32,7 +33,9 @@ def _evidence_of(shard: Path) -> dict[str, Tensor]:
         rows = []
         for frames, pairs in zip(luma, flows, strict=True):
             apart = are_apart(frames[:-1], frames[1:])
-            rows.append(gather_evidence(frames[:-2], frames[1:-1], frames[2:], pairs[:-1], pairs[1:], apart[:-1], apart[1:]))
+            rows.append(
+                gather_evidence(frames[:-2], frames[1:-1], frames[2:], pairs[:-1], pairs[1:], apart[:-1], apart[1:])
+            )
         with written_whole(path) as draft:
             save_file({"evidence": torch.stack(rows).half().contiguous(), "shutter": scenes["shutter"]}, draft)
     return load_file(path)
@@ -47,12 +50,12 @@ def _two_nearest_classes(shutter: Tensor) -> Tensor:
     return (1 - (shutter[:, None] * 8 - torch.arange(CLASSES)).abs()).relu()
 
 
-class ShutterTask:
+class ShutterTask(MuonTask):
     rate = 8e-3
 
     def __init__(self, model: GuidedBIN, scenes: Path, validation: Path) -> None:
+        super().__init__(model.shutter)
         self._estimator = model.shutter
-        self.module: nn.Module = model.shutter
         self._evidence, self._shutter = _read_evidence(scenes)
         self._validation = _read_evidence(validation)
         self._sharp = torch.where(self._shutter == 0)[0]
@@ -73,7 +76,9 @@ class ShutterTask:
             # In a clip, new things pass under each cell. Changing scene imitates that.
             shown = groups.roll(1, 1) if age < HISTORY - 1 and rng.random() < 0.2 else groups
             frames = torch.from_numpy(rng.choice(len(FRAME_ODDS), tuple(groups.shape), p=FRAME_ODDS))
-            history.append((self._evidence[shown, frames] * (age >= missing).view(-1, 1, 1, 1, 1)).flatten(0, 1).float())
+            history.append(
+                (self._evidence[shown, frames] * (age >= missing).view(-1, 1, 1, 1, 1)).flatten(0, 1).float()
+            )
         if rng.random() < 0.5:
             history = [evidence.mT for evidence in history]
 

@@ -1,6 +1,9 @@
 """The pictures and outlines that synthetic layers are cut from."""
 
 import string
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,9 +12,13 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
-from vsbin.training.sources import Pixels, Sources, shrink
+from vsbin.errors import Refusal
+from vsbin.training.sources import Footage, Pixels, Sources, read_photo, shrink
 
 TEXTURE_SIZE = 320
+# Short sides, in pixels.
+LARGEST_PHOTO, LARGEST_STILL = 1280, 360
+STILLS = 16
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -60,12 +67,25 @@ def outline(rng: Generator) -> Tensor:
     return torch.from_numpy(mask)[None] / 255
 
 
+@lru_cache(maxsize=256)
+def _photo(path: Path) -> Pixels:
+    photo = read_photo(path)
+    return shrink(photo, min(*photo.shape[:2], LARGEST_PHOTO))
+
+
+@lru_cache(maxsize=256)
+def _still(footage: Footage, number: int) -> Pixels:
+    # A header may claim more frames than there are.
+    for frame in chain(footage.frames(footage.length * number // STILLS), footage.frames()):
+        return shrink(frame, min(*frame.shape[:2], LARGEST_STILL))
+    raise Refusal(f"{footage.path} has no frame that can be read")
+
+
 def _crop(rng: Generator, sources: Sources) -> Pixels:
-    if sources.clips and (not sources.photos or rng.random() < 0.08):
-        clip = sources.clips[rng.integers(len(sources.clips))]
-        picture = clip[rng.integers(len(clip))]
+    if sources.footage and (not sources.photos or rng.random() < 0.08):
+        picture = _still(sources.footage[rng.integers(len(sources.footage))], int(rng.integers(STILLS)))
     else:
-        picture = sources.photos[rng.integers(len(sources.photos))]
+        picture = _photo(sources.photos[rng.integers(len(sources.photos))])
     height, width = picture.shape[:2]
     longest = min(height, width)
     side = int(log_uniform(rng, min(0.8 * TEXTURE_SIZE, longest), longest))

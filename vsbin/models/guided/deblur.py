@@ -160,13 +160,13 @@ def _deconvolution_candidates(blurry: Tensor, sharp: Tensor, blur: Tensor, reach
     """What blurring the estimate again fails to explain, spread back along the blur."""
     residual = (blurry - reblur(sharp, blur)) * 2
     return [
-            residual,
-            sample_along(residual, blur, RESIDUAL_TAPS),
-            _slopes(residual, blur, (-0.5, 0.5)),
-            sharp - blurry,
-            sample_along(sharp, blur, (-1.0, -0.125, 0.125, 1.0)) - sharp,
-            fine_detail(sharp) * (reach - 1e-3).clamp(max=1),
-        ]
+        residual,
+        sample_along(residual, blur, RESIDUAL_TAPS),
+        _slopes(residual, blur, (-0.5, 0.5)),
+        sharp - blurry,
+        sample_along(sharp, blur, (-1.0, -0.125, 0.125, 1.0)) - sharp,
+        fine_detail(sharp) * (reach - 1e-3).clamp(max=1),
+    ]
 
 
 def _deblur_chroma(chroma: Tensor, blur: Tensor, weights: Tensor) -> Tensor:

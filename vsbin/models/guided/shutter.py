@@ -57,7 +57,9 @@ def gather_evidence(
 
     small = halve(luma)
     errors = [warp(halve(previous), backward) - small, warp(halve(following), forward) - small]
-    round_trip = length(forward + warp(flows_after[:, 2:], forward)) + length(backward + warp(flows_before[:, :2], backward))
+    round_trip = length(forward + warp(flows_after[:, 2:], forward)) + length(
+        backward + warp(flows_before[:, :2], backward)
+    )
     doubts = torch.cat([round_trip, length(outgoing - incoming), length(velocity - gaussian(velocity, 2.0))], 1)
     evidence = [
         *(echo * 3 for echo in echoes),

@@ -95,7 +95,9 @@ class PaperBIN(Network):
         return (self._make(_unflatten(below, range(level + 1, 1, -1)), level, 0, None),)
 
     def step_warm(self, *inputs: Tensor) -> Outputs:
-        frames, pairs, *remembered = _unflatten(inputs, range(self.scale + 1, self.scale - 1, -1), range(self.scale - 1, 0, -1))
+        frames, pairs, *remembered = _unflatten(
+            inputs, range(self.scale + 1, self.scale - 1, -1), range(self.scale - 1, 0, -1)
+        )
         pyramid = self._grow([frames, pairs], [[], *remembered])
         even, odd = (pyramid[-2], pyramid[-1]) if self.scale % 2 else (pyramid[-1], pyramid[-2])
         return even[0], odd[-1]

@@ -1,0 +1,39 @@
+import os
+from collections import Counter
+
+import pytest
+import vapoursynth as vs
+from hypothesis import settings
+
+from vsbin.backends.torch_backend import TorchBackend
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def engine_cache(tmp_path_factory):
+    """Every engine is really built, once for the whole run, and the user's cache is left alone."""
+    os.environ["VSBIN_CACHE"] = str(tmp_path_factory.mktemp("engines"))
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Counts the runs of each step on the torch back end."""
+    counts = Counter()
+    run = TorchBackend.run
+
+    def counted(self, step, inputs):
+        counts[step] += 1
+        return run(self, step, inputs)
+
+    monkeypatch.setattr(TorchBackend, "run", counted)
+    return counts
+
+
+@pytest.fixture
+def threads():
+    """Sets the core's thread count for one test."""
+    before = vs.core.num_threads
+    yield lambda count: setattr(vs.core, "num_threads", count)
+    vs.core.num_threads = before

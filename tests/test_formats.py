@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+import vapoursynth as vs
+from clips import all_samples, blurry_clip, clip_of, clip_psnr, film, interpolate, psnr, samples
+from vapoursynth import core
+
+FORMATS = [
+    *((name, {}) for name in ("YUV410P8", "YUV411P8", "YUV420P8", "YUV440P8", "YUV422P10", "YUV420P12", "YUV444P16")),
+    *((name, {}) for name in ("YUV420PH", "YUV444PS", "RGB24", "RGB30", "RGB48", "RGBH", "RGBS")),
+    *((name, {}) for name in ("GRAY8", "GRAY16", "GRAYS")),
+    ("YUV420P8", {"matrix": 6, "range_s": "full"}),
+    ("RGB24", {"range_s": "limited"}),
+    ("YUV420P10", {"matrix": 9, "transfer_in": 16, "transfer": 16, "primaries_in": 9, "primaries": 9}),
+    ("YUV420P10", {"matrix": 9, "transfer_in": 18, "transfer": 18, "primaries_in": 9, "primaries": 9}),
+]
+each_format = pytest.mark.parametrize(("name", "tags"), FORMATS, ids=str)
+
+
+def full_of_noise(clip):
+    """Every code value, legal or not, and chroma as sharp as it can be."""
+
+    def fill(n, f):
+        frame, rng = f.copy(), np.random.default_rng(0)
+        for plane in map(np.asarray, frame):
+            is_float = plane.dtype.kind == "f"
+            plane[:] = (
+                rng.uniform(-0.6, 1.4, plane.shape)
+                if is_float
+                else rng.integers(1 << f.format.bits_per_sample, size=plane.shape)
+            )
+        return frame
+
+    return clip.std.ModifyFrame(clip, fill)
+
+
+@each_format
+def test_a_still_clip_comes_back_with_its_samples_and_properties(name, tags):
+    clip = full_of_noise(clip_of(film([0, 0]), vs.PresetVideoFormat[name], **tags))
+    clip = clip.std.SetFrameProps(MasteringDisplayMaxLuminance=1000.0, _AbsoluteTime=2.5, Note="kept")
+    result = interpolate(clip, shutter=360)
+    assert (result.format.id, result.width, result.height) == (clip.format.id, clip.width, clip.height)
+    assert np.abs(all_samples(result) - all_samples(clip[0])).max() < 0.25 / 255
+    for frame in result.frames():
+        assert dict(frame.props) == dict(clip.get_frame(0).props) | {"_DurationDen": 48}
+
+
+@pytest.fixture(scope="module")
+def restored_in_rgb():
+    source = film(range(5), 1.0)
+    return source, all_samples(interpolate(clip_of(source))).reshape(10, *source.shape[1:])
+
+
+@each_format
+def test_a_moving_clip_scores_as_it_does_in_rgb(name, tags, restored_in_rgb):
+    source, in_rgb, truth = (
+        clip_of(frames, vs.PresetVideoFormat[name], **tags) for frames in (*restored_in_rgb, film(np.arange(10) / 2))
+    )
+    assert clip_psnr(interpolate(source)[2:7], truth[2:7]) > clip_psnr(in_rgb[2:7], truth[2:7]) - 0.3
+
+
+def test_an_untagged_clip_gives_the_same_picture():
+    clip = blurry_clip(3)
+    untagged = clip.std.RemoveFrameProps()
+    assert np.array_equal(all_samples(interpolate(untagged)), all_samples(interpolate(clip)))
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 2), (3, 50), (37, 5), (33, 17)])
+def test_odd_and_tiny_sizes(size):
+    truth = clip_of(film(np.arange(6) / 2, velocity=(0.2, 0), size=size), vs.RGB24)
+    assert clip_psnr(interpolate(truth[::2], scene_threshold=0)[:5], truth[:5]) > 38
+
+
+def test_sharpening_does_not_overshoot_the_legal_range():
+    frames = (film(range(4)) > 0.5).astype(np.float32)
+    clip = clip_of(frames, vs.GRAY8, range_s="limited")
+    result = all_samples(interpolate(clip, shutter=360)) * 255
+    assert (result.min().round(), result.max().round()) == (16, 235)
+
+
+def test_alpha_moves_with_the_picture():
+    truth = clip_of(film(np.arange(6) / 2, seed=3), vs.GRAY8, range_s="full")
+    clip = core.std.ClipToProp(blurry_clip(3), truth[::2], "_Alpha")
+    alpha = interpolate(clip).std.PropToClip("_Alpha")
+    assert clip_psnr(alpha[:5], truth[:5], 8) > 38
+
+
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+@pytest.mark.parametrize("threshold", [0, 0.48])
+def test_one_broken_sample_spoils_no_other_frame(poison, threshold):
+    frames = film(range(7), 1.0)
+    frames[3, 1, 40, 77] = poison
+    clip = clip_of(frames)
+    result = interpolate(clip, scene_threshold=threshold)
+    assert np.array_equal(all_samples(result[:6]), all_samples(interpolate(clip[:3])))
+    assert np.array_equal(all_samples(result[8:]), all_samples(interpolate(clip[4:])))
+    assert np.array_equal(samples(result.get_frame(6)), frames[3].ravel(), equal_nan=True)
+
+
+def test_float_light_far_above_white_is_kept():
+    truth = film(np.arange(6) / 2) * 40
+    result = all_samples(interpolate(clip_of(truth[::2]))[:5])
+    assert psnr(result / 40, truth[:5].reshape(5, -1) / 40) > 30

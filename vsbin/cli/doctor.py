@@ -1,0 +1,64 @@
+"""Say which back ends work here, and how to mend those that do not."""
+
+import argparse
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import vapoursynth as vs
+
+from vsbin import Interpolate
+from vsbin.backends.cache import cache_folder
+from vsbin.backends.choose import FASTEST_FIRST, obstacle
+from vsbin.cli.run import VSPIPE
+from vsbin.errors import Refusal
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def execute(options: argparse.Namespace) -> None:
+    checks: dict[str, Callable[[], str | None]] = {"plugin": _plugin, "vspipe": _vspipe, "ffmpeg": _ffmpeg}
+    checks |= {name: partial(_backend, name) for name in FASTEST_FIRST}
+    faults = {}
+    for name, check in checks.items():
+        faults[name] = check()
+        print(f"{name:10}{faults[name] or 'works'}", flush=True)
+    automatic = next(name for name in FASTEST_FIRST if obstacle(name) is None)
+    print(f'backend="auto" picks {automatic}. Engines are cached in {cache_folder()}.')
+    if broken := [name for name in ("plugin", "vspipe", automatic) if faults[name]]:
+        raise Refusal(f"scripts will not run until {' and '.join(broken)} is mended")
+
+
+def _plugin() -> str | None:
+    return (
+        None if hasattr(vs.core, "bin") else "core.bin is not loaded; reinstall vsbin, and not as an editable install"
+    )
+
+
+def _vspipe() -> str | None:
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "check.vpy")
+        script.write_text("from vapoursynth import core\ncore.std.BlankClip().set_output()\n")
+        failed = subprocess.run([VSPIPE, "--info", script, "-"], capture_output=True, check=False).returncode
+    return "it cannot run scripts; run vapoursynth config" if failed else None
+
+
+def _ffmpeg() -> str | None:
+    return None if shutil.which("ffmpeg") else "not on PATH; install it to use vsbin run"
+
+
+def _backend(name: str) -> str | None:
+    if reason := obstacle(name):
+        return reason
+    # The model with no weights builds quickest, and goes through the same runtime.
+    clip = vs.core.std.BlankClip(width=16, height=16, format=vs.GRAY8, length=2, color=100)
+    try:
+        frame = Interpolate(clip, model="flow", backend=name).get_frame(1)
+    except vs.Error as error:
+        return f"failed: {str(error).strip().splitlines()[0]}"
+    return None if frame[0][8, 8] == 100 else "gives a wrong picture; update its driver and library"

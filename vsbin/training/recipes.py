@@ -1,0 +1,90 @@
+"""From a user's photos and footage to a trained network."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from vsbin.errors import Refusal
+from vsbin.files import written_whole
+from vsbin.models.guided.network import GuidedBIN
+from vsbin.models.network import Network
+from vsbin.models.paper.network import PaperBIN
+from vsbin.training.exposures import Protocol, expose_clip
+from vsbin.training.loop import train
+from vsbin.training.paper_task import PaperTask
+from vsbin.training.pool import SHARD_SIZE, Pool, render_shards
+from vsbin.training.pyramid_task import PyramidTask
+from vsbin.training.shutter_task import ShutterTask
+from vsbin.training.sources import Sources
+
+GUIDED_STEPS = 7600
+VALIDATION_SHARDS = 6
+HELD_OUT_EVERY = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    preset: str
+    seed: int
+    steps: int | None
+    scenes: int
+    recurrence: str
+    cycle_loss: bool
+    crop: int
+
+
+def run_recipe(recipe: Recipe, sources: Sources, folder: Path) -> Network:
+    """Resumes from whatever `folder` holds."""
+    _claim(folder, recipe, sources)
+    torch.manual_seed(recipe.seed)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return (_train_guided if recipe.preset == "default" else _train_paper)(recipe, sources, folder, device)
+
+
+def _claim(folder: Path, recipe: Recipe, sources: Sources) -> None:
+    """Only the length of a run may change when it resumes."""
+    paths = sources.photos + [footage.path for footage in sources.footage]
+    wanted = asdict(recipe) | {"steps": None, "scenes": None, "sources": [str(path.resolve()) for path in paths]}
+    record = folder / "recipe.json"
+    if not record.exists():
+        with written_whole(record) as draft:
+            draft.write_text(json.dumps(wanted, indent=1))
+    stored = json.loads(record.read_text())
+    if changed := [name for name, value in wanted.items() if stored.get(name) != value]:
+        raise Refusal(f"{folder} holds a run that differs in {', '.join(changed)}; choose another --work folder")
+
+
+def _held_out[T](items: list[T]) -> tuple[list[T], list[T]]:
+    """Every tenth is kept for validation. With fewer than ten, validation sees the training material."""
+    held = items[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY]
+    return [item for index, item in enumerate(items, 1) if index % HELD_OUT_EVERY], held or items
+
+
+def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -> Network:
+    (photos, held_photos), (footage, held_footage) = _held_out(sources.photos), _held_out(sources.footage)
+    held = Sources(held_photos, held_footage if not photos or held_footage != footage else [])
+    shards = -(-recipe.scenes // SHARD_SIZE)
+    scenes, validation = folder / "scenes", folder / "validation"
+    render_shards(scenes, Sources(photos, footage), tqdm(range(shards), "scenes"), (recipe.seed, 0))
+    render_shards(validation, held, range(min(shards, VALIDATION_SHARDS)), (recipe.seed, 1))
+
+    model = GuidedBIN().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    steps = recipe.steps or GUIDED_STEPS
+    # The estimator is tiny, so it stays on the CPU.
+    train(ShutterTask(model, scenes, validation), folder / "shutter", steps, recipe.seed)
+    train(PyramidTask(model.to(device), Pool(scenes), Pool(validation)), folder / "pyramid", steps, recipe.seed)
+    return model
+
+
+def _train_paper(recipe: Recipe, sources: Sources, folder: Path, device: str) -> Network:
+    if sources.photos:
+        raise Refusal(f"the {recipe.preset} preset learns from footage alone; leave out --photos")
+    numbered = enumerate(tqdm(sources.footage, "blurring"))
+    clips = [expose_clip(footage, Protocol(), folder / "clips" / str(number)) for number, footage in numbered]
+    model = PaperBIN(int(recipe.preset.removeprefix("bin")), recipe.recurrence).to(device)
+    task = PaperTask(model, *_held_out(clips), recipe.cycle_loss, recipe.crop)
+    train(task, folder / "pyramid", recipe.steps or task.full_steps, recipe.seed)
+    return model
