@@ -1,7 +1,6 @@
 """Runs TensorRT engines on torch's GPU tensors, so results and state stay on the GPU."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor
 
 from vsbin.backends.cache import Graph, cached_engine
 from vsbin.backends.cuda_driver import driver_version
+from vsbin.backends.export import export_onnx
 from vsbin.backends.tensorrt_build import build_engine, polygraphy_trt, trt
 from vsbin.backends.torch_backend import TensorBackend
 from vsbin.errors import Refusal
@@ -50,11 +50,13 @@ class TensorRTBackend(TensorBackend):
     def _load(self, step: str, inputs: Sequence[Tensor]) -> tuple[Any, Any]:
         graph = Graph(self._model, step, tuple(tuple(tensor.shape) for tensor in inputs), self._precision)
         card = f"{torch.cuda.get_device_name()} {torch.cuda.get_device_capability()} driver {driver_version()}"
-        stored = cached_engine(
-            graph, f"{trt.__name__} {trt.__version__} {card}", partial(build_engine, for_this_gpu=True)
-        )
+        stored = cached_engine(graph, f"{trt.__name__} {trt.__version__} {card}", _build)
         engine = self._runtime.deserialize_cuda_engine(stored)
         context = None if engine is None else engine.create_execution_context()
         if context is None:
             raise Refusal(f"TensorRT could not load the {step} engine; the GPU may be out of memory (see stderr)")
         return engine, context
+
+
+def _build(graph: Graph) -> bytes:
+    return build_engine(export_onnx(graph), for_this_gpu=True)

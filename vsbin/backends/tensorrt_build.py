@@ -6,9 +6,6 @@ from importlib.util import find_spec
 from polygraphy import config
 from polygraphy.logger import G_LOGGER
 
-from vsbin.backends.cache import Graph
-from vsbin.backends.export import export_onnx
-
 IS_RTX = find_spec("tensorrt") is None
 
 # Polygraphy reads this once, when its TensorRT modules are first imported.
@@ -21,9 +18,9 @@ trt = import_module("tensorrt_rtx" if IS_RTX else "tensorrt")
 polygraphy_trt = import_module("polygraphy.backend.trt")
 
 
-def build_engine(graph: Graph, *, for_this_gpu: bool) -> bytes:
+def build_engine(onnx: bytes, *, for_this_gpu: bool) -> bytes:
     """`for_this_gpu=False` asks TensorRT-RTX for an engine that suits every card it knows."""
-    network = polygraphy_trt.network_from_onnx_bytes(export_onnx(graph), strongly_typed=True)
+    network = polygraphy_trt.network_from_onnx_bytes(onnx, strongly_typed=True)
     if IS_RTX:
         settings = import_module("polygraphy.backend.tensorrt_rtx").CreateConfigRTX(use_gpu=for_this_gpu)
     else:

@@ -15,6 +15,7 @@ from vsbin.backends.cache import cache_folder
 from vsbin.backends.choose import FASTEST_FIRST, obstacle
 from vsbin.cli.run import VSPIPE
 from vsbin.errors import Refusal
+from vsbin.filter.interpolate import PLUGIN_MISSING
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +36,7 @@ def execute(options: argparse.Namespace) -> None:
 
 
 def _plugin() -> str | None:
-    return (
-        None if hasattr(vs.core, "bin") else "core.bin is not loaded; reinstall vsbin, and not as an editable install"
-    )
+    return None if hasattr(vs.core, "bin") else PLUGIN_MISSING
 
 
 def _vspipe() -> str | None:

@@ -13,6 +13,8 @@ from vsbin.filter.timing import Timing
 from vsbin.models.catalogue import find_model
 from vsbin.models.plans import Job
 
+PLUGIN_MISSING = "core.bin is not loaded; reinstall vsbin, and not as an editable install"
+
 
 def Interpolate(
     clip: vs.VideoNode,
@@ -46,6 +48,8 @@ def Interpolate(
         vapoursynth.Error: With one line that names the cause.
     """
     try:
+        if not hasattr(vs.core, "bin"):
+            raise Refusal(PLUGIN_MISSING)
         options = Options(
             shutter=shutter,
             deblur=deblur,
@@ -65,4 +69,5 @@ def Interpolate(
     renderer = Renderer(plan, runner, options, timing, vs.core.num_threads)
     # Neighbours are declared as inputs, because asking for a frame inside a callback can deadlock.
     neighbours = [timing.source_frames(clip, offset) for offset in renderer.offsets]
-    return vs.core.std.ModifyFrame(timing.blank_output(clip), neighbours, renderer)
+    rendered = vs.core.std.ModifyFrame(timing.blank_output(clip), neighbours, renderer)
+    return vs.core.bin.InternalRaiseErrors(rendered)  # type: ignore[attr-defined]

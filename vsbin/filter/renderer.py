@@ -36,7 +36,10 @@ class Renderer:
         try:
             return self._render(n, f)
         except Refusal as refusal:
-            raise vs.Error(f"Interpolate: {refusal}") from None
+            # The native plugin turns this into the frame's error.
+            failed = f[0].copy()
+            failed.props["BinError"] = f"Interpolate: {refusal}"
+            return failed
 
     def _render(self, n: int, window: Sequence[vs.VideoFrame]) -> vs.VideoFrame:
         index, time = self._timing.position(n)

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,8 +31,8 @@ def find_model(name: str) -> Model:
     if name in SHIPPED:
         path = WEIGHTS / f"{name}.safetensors"
         return Model(_digest(path), guided_plan, lambda: _load(path))
-    path = Path(name).expanduser()
-    if not path.is_file():
+    path = Path(os.path.expanduser(name))  # noqa: PTH111  (pathlib's own raise on odd names)
+    if not os.path.isfile(path):  # noqa: PTH113
         names = ", ".join(f'"{known}"' for known in (*SHIPPED, "flow"))
         raise Refusal(f"model {name!r} is neither a file nor one of {names}")
     network = _load(path)

@@ -32,13 +32,14 @@ def _pairs(*offsets: int) -> tuple[Tap, ...]:
 def guided_plan(job: Job) -> Plan:
     at_source = "sharpen" if job.deblur else FRAME
     shutter = taps(SETTING if job.shutter_given else "estimate", "shutter")
-    three_lumas = taps(FRAME, "luma", -1, 0, 1)
     steps = {
         "flow": FLOW_STEP,
-        "evidence": Step(three_lumas + taps("flow", "flows", -1, 0) + taps("flow", "apart", -1, 0), ("evidence",)),
+        "evidence": Step(
+            taps(FRAME, "luma") + taps("flow", "flows", -1, 0) + taps("flow", "apart", -1, 0), ("evidence",)
+        ),
         "estimate": Step(taps("evidence", "evidence", *range(1 - HISTORY, 1)), ("shutter",)),
         "motion": Step(taps(FRAME, "luma", 0, 1) + taps("flow", "flows"), ("motion", "middle")),
-        "sharpen": Step(three_lumas + taps(FRAME, "chroma") + shutter + _pairs(-1, 0), PICTURE),
+        "sharpen": Step(taps(FRAME, "luma", -1, 0, 1) + taps(FRAME, "chroma") + shutter + _pairs(-1, 0), PICTURE),
         "between": Step(taps(at_source, "luma chroma", 0, 1) + taps(SETTING, "time") + _pairs(-1, 0, 1), PICTURE),
     }
     return Plan(steps=steps, at_source=at_source, between="between", size_multiple=16)

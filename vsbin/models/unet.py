@@ -1,6 +1,8 @@
 """The small U-Net that every level of the pyramid uses to weigh its candidates."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -33,7 +35,7 @@ class UNet(HalfSafe):
 
     def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
         super().__init__()
-        steps = list(zip(widths, widths[1:], strict=False))
+        steps = list(pairwise(widths))
         self.stem = nn.Conv2d(inputs, widths[0], 2, stride=2)
         self.entry = _conv(widths[0], widths[0])
         self.downs = nn.ModuleList(_conv(fine, coarse, stride=2) for fine, coarse in steps)

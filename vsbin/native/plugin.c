@@ -70,6 +70,33 @@ static void VS_CC interpolate(const VSMap *in, VSMap *out, void *data, VSCore *c
     api->freeMap(answer);
 }
 
+/* A Python callback can fail only with a whole traceback. Ours puts its message in a property
+ * instead, and this filter makes that the frame's error. */
+static const VSFrame *VS_CC checked_frame(int n, int reason, void *node, void **frame_data, VSFrameContext *context,
+                                          VSCore *core, const VSAPI *api) {
+    if (reason == arInitial)
+        api->requestFrameFilter(n, node, context);
+    if (reason != arAllFramesReady)
+        return NULL;
+    const VSFrame *frame = api->getFrameFilter(n, node, context);
+    int is_absent;
+    const char *message = api->mapGetData(api->getFramePropertiesRO(frame), "BinError", 0, &is_absent);
+    if (is_absent)
+        return frame;
+    api->setFilterError(message, context);
+    api->freeFrame(frame);
+    return NULL;
+}
+
+static void VS_CC free_checker(void *node, VSCore *core, const VSAPI *api) { api->freeNode(node); }
+
+static void VS_CC raise_errors(const VSMap *in, VSMap *out, void *data, VSCore *core, const VSAPI *api) {
+    VSNode *node = api->mapGetNode(in, "clip", 0, NULL);
+    VSFilterDependency source = {node, rpStrictSpatial};
+    api->createVideoFilter(out, "Interpolate", api->getVideoInfo(node), checked_frame, free_checker, fmParallel,
+                           &source, 1, node, core);
+}
+
 VS_EXTERNAL_API(void) VapourSynthPluginInit2(VSPlugin *plugin, const VSPLUGINAPI *api) {
     api->configPlugin("org.vsbin.bin", "bin", "Blurry video frame interpolation", VS_MAKE_VERSION(0, 1),
                       VAPOURSYNTH_API_VERSION, 0, plugin);
@@ -79,4 +106,5 @@ VS_EXTERNAL_API(void) VapourSynthPluginInit2(VSPlugin *plugin, const VSPLUGINAPI
                           "backend:data:opt;device:int:opt;precision:data:opt;",
                           "clip:vnode;", interpolate, NULL, plugin);
     api->registerFunction("InternalHandOver", "func:func;", "", receive, NULL, plugin);
+    api->registerFunction("InternalRaiseErrors", "clip:vnode;", "clip:vnode;", raise_errors, NULL, plugin);
 }

@@ -1,6 +1,6 @@
 """A synthetic shot: textured layers that slide, turn, zoom, bend and hide one another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,7 +11,8 @@ from torch.nn import functional as F
 from vsbin.training.sources import Sources
 from vsbin.training.textures import TEXTURE_SIZE, log_uniform, outline, smooth_noise, texture
 
-LEVEL_PAN_SHARE = 0.2
+LEVEL_PAN_SHARE = 0.15
+STEADY_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class LayeredShot:
     """Can be photographed at any instant. Time is in frames, and speed in pixels a frame."""
 
     def __init__(self, rng: Generator, sources: Sources, size: int) -> None:
+        if rng.random() < STEADY_SHARE:
+            self.speed = log_uniform(rng, 0.4, 30)
+            self._layers = [_steady(rng, _layer(rng, texture(rng, sources), size, self.speed))]
+            return
         self.speed = log_uniform(rng, 2.5, 30)
         objects = int(rng.choice(4, p=[0.22, 0.38, 0.25, 0.15]))
         on_tripod = objects > 0 and rng.random() < 0.4
@@ -61,6 +66,14 @@ class LayeredShot:
         for layer in objects:
             background.lerp_(layer[:, :3], layer[:, 3:])
         return background.clamp_(0, 1)
+
+
+def _steady(rng: Generator, layer: Layer) -> Layer:
+    """A digital pan, as in titles and animation: exactly even, and often by whole pixels."""
+    velocity = layer.paths[0].mean((0, 1))
+    paths = torch.zeros_like(layer.paths)
+    paths[0] = velocity.round() if rng.random() < 0.5 else velocity
+    return replace(layer, paths=paths, spin=0, fade=0)
 
 
 def _screen(size: int) -> Tensor:

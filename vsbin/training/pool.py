@@ -14,6 +14,10 @@ from vsbin.training.sources import Sources
 SHARD_SIZE = 32
 
 
+def shards_for(scenes: int) -> int:
+    return -(-scenes // SHARD_SIZE)
+
+
 def render_shards(folder: Path, sources: Sources, numbers: Iterable[int], seed: tuple[int, ...]) -> None:
     """Renders those of the shards that are missing. Each depends only on its number and the seed."""
     for number in numbers:

@@ -15,7 +15,7 @@ from vsbin.models.paper.network import PaperBIN
 from vsbin.training.exposures import Protocol, expose_clip
 from vsbin.training.loop import train
 from vsbin.training.paper_task import PaperTask
-from vsbin.training.pool import SHARD_SIZE, Pool, render_shards
+from vsbin.training.pool import Pool, render_shards, shards_for
 from vsbin.training.pyramid_task import PyramidTask
 from vsbin.training.shutter_task import ShutterTask
 from vsbin.training.sources import Sources
@@ -66,7 +66,7 @@ def _held_out[T](items: list[T]) -> tuple[list[T], list[T]]:
 def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -> Network:
     (photos, held_photos), (footage, held_footage) = _held_out(sources.photos), _held_out(sources.footage)
     held = Sources(held_photos, held_footage if not photos or held_footage != footage else [])
-    shards = -(-recipe.scenes // SHARD_SIZE)
+    shards = shards_for(recipe.scenes)
     scenes, validation = folder / "scenes", folder / "validation"
     render_shards(scenes, Sources(photos, footage), tqdm(range(shards), "scenes"), (recipe.seed, 0))
     render_shards(validation, held, range(min(shards, VALIDATION_SHARDS)), (recipe.seed, 1))

@@ -12,8 +12,8 @@ from tqdm import tqdm
 from vsbin.files import written_whole
 from vsbin.models.flow import are_apart
 from vsbin.models.guided.network import GuidedBIN
-from vsbin.models.plans import HISTORY
 from vsbin.models.guided.shutter import CLASSES, gather_evidence
+from vsbin.models.plans import HISTORY
 from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import shards_in
 
@@ -33,9 +33,7 @@ def _evidence_of(shard: Path) -> dict[str, Tensor]:
         rows = []
         for frames, pairs in zip(luma, flows, strict=True):
             apart = are_apart(frames[:-1], frames[1:])
-            rows.append(
-                gather_evidence(frames[:-2], frames[1:-1], frames[2:], pairs[:-1], pairs[1:], apart[:-1], apart[1:])
-            )
+            rows.append(gather_evidence(frames[1:-1], pairs[:-1], pairs[1:], apart[:-1], apart[1:]))
         with written_whole(path) as draft:
             save_file({"evidence": torch.stack(rows).half().contiguous(), "shutter": scenes["shutter"]}, draft)
     return load_file(path)

@@ -46,8 +46,8 @@ class GuidedBIN(Network):
     def step_flow(self, first: Tensor, second: Tensor) -> Outputs:
         return flow_both_ways(first, second), are_apart(first, second)
 
-    def step_evidence(self, *frames_and_flows: Tensor) -> Outputs:
-        return (gather_evidence(*frames_and_flows),)
+    def step_evidence(self, *luma_and_flows: Tensor) -> Outputs:
+        return (gather_evidence(*luma_and_flows),)
 
     def step_estimate(self, *history: Tensor) -> Outputs:
         return (self.shutter(history),)

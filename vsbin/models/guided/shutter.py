@@ -18,21 +18,18 @@ CELL = 16
 PROFILE = tuple(step / 8 for step in range(-11, 12))
 CROSS_PROFILE = tuple(step / 8 for step in range(-4, 5))
 LAGS = range(1, 16)
-EVIDENCE_CHANNELS = 2 * len(LAGS) + 20
+EVIDENCE_CHANNELS = 2 * len(LAGS) + 19
 # Class n is a shutter of n/8 frame. Class 0 is sharp.
 CLASSES = 13
 
 
 def gather_evidence(
-    previous: Tensor,
-    luma: Tensor,
-    following: Tensor,
-    flows_before: Tensor,
-    flows_after: Tensor,
-    before_apart: Tensor,
-    after_apart: Tensor,
+    luma: Tensor, flows_before: Tensor, flows_after: Tensor, before_apart: Tensor, after_apart: Tensor
 ) -> Tensor:
-    """Statistics of one frame, for each cell of 16×16 pixels. It has no weights."""
+    """Statistics of one frame, for each cell of 16×16 pixels. It has no weights.
+
+    How well the frames match is left out on purpose: it is perfect in a digital pan, blurred or not.
+    """
     height, width = size_of(luma)
     cells = (height // CELL, width // CELL)
 
@@ -56,7 +53,6 @@ def gather_evidence(
     coarse = [_curvature(line, step)[:, 4 - step : 5 - step] for line in (centred, across) for step in (1, 2, 4)]
 
     small = halve(luma)
-    errors = [warp(halve(previous), backward) - small, warp(halve(following), forward) - small]
     round_trip = length(forward + warp(flows_after[:, 2:], forward)) + length(
         backward + warp(flows_before[:, :2], backward)
     )
@@ -65,7 +61,6 @@ def gather_evidence(
         *(echo * 3 for echo in echoes),
         level(torch.cat(coarse, 1)),
         level(_fine_derivatives(luma, resize(velocity / speed, (height, width)))),
-        level(errors[0].abs() + errors[1].abs()),
         pooled(torch.log(speed.clamp(max=16) + 0.1)),
         pooled((doubts / (speed + 0.2)).clamp(max=2)),
         pooled(1 / (1 + speed)),
