@@ -9,7 +9,7 @@ from setuptools.command.build_ext import build_ext
 
 
 class BuildPlugin(build_ext):
-    def get_export_symbols(self, ext: Extension) -> list[str]:
+    def get_export_symbols(self, ext: object) -> list[str]:
         """It is no Python module, so Windows must not look for a PyInit function."""
         return []
 

@@ -32,7 +32,8 @@ def main() -> None:
     options = parser.parse_args()
 
     source = vs.core.bs.VideoSource(options.video, cachemode=0).resize.Bicubic(*options.size, format=vs.YUV420P16)
-    reference_time, reference = 0.0, []
+    reference_time = 0.0
+    reference: list[np.ndarray] = []
     print(f"{'back end':10}{'s/frame':>9}{'speed':>8}{'worst dB':>10}")
     for backend in (name for name in reversed(FASTEST_FIRST) if obstacle(name) is None):
         seconds, lumas = render(Interpolate(source, options.model, backend=backend), options.frames)

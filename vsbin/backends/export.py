@@ -32,8 +32,13 @@ def export_onnx(graph: Graph) -> bytes:
     file = io.BytesIO()
     with _exporting, warnings.catch_warnings(action="ignore"), torch.no_grad(), sharing_grids():
         names = [f"in{index}" for index in range(len(examples))]
-        # Folding would store a full-size sampling grid for every warp.
         torch.onnx.export(
-            step, examples, file, input_names=names, opset_version=OPSET, do_constant_folding=False, dynamo=False
+            step,
+            examples,
+            file,  # type: ignore[arg-type]
+            input_names=names,
+            opset_version=OPSET,
+            do_constant_folding=False,
+            dynamo=False,
         )
     return file.getvalue()

@@ -45,9 +45,9 @@ def _farneback(clip: vs.VideoNode) -> vs.VideoNode:
     def halfway(n: int, f: list[vs.VideoFrame]) -> vs.VideoFrame:
         first, second = map(pixels_of, f)
         half = (farneback(first, second) - farneback(second, first)) / 4
-        here = np.dstack(np.indices(first.shape[:2], np.float32)[::-1])
+        here = np.indices(first.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
         early, late = (
-            cv2.remap(picture, *np.moveaxis(places, 2, 0), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+            cv2.remap(picture, places[..., 0], places[..., 1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
             for picture, places in ((first, here - half), (second, here + half))
         )
         return _holding(f[0], np.asarray(cv2.addWeighted(early, 0.5, late, 0.5, 0), np.uint8))
@@ -56,7 +56,7 @@ def _farneback(clip: vs.VideoNode) -> vs.VideoNode:
 
 
 def _mvtools(clip: vs.VideoNode) -> vs.VideoNode:
-    mv = vs.core.mv  # type: ignore[attr-defined]
+    mv = vs.core.mv
     yuv = clip.resize.Bicubic(format=vs.YUV444P16, matrix=vs.MATRIX_BT709)
     levels = mv.Super(yuv, pel=2)
     vectors = [mv.Analyse(levels, isb=is_backward, blksize=16, overlap=8) for is_backward in (True, False)]

@@ -51,7 +51,7 @@ def flicker(pictures: Sequence[Pixels], truths: Sequence[Pixels]) -> float:
 
 def differential_flow(flows: Sequence[Flow], true_flows: Sequence[Flow]) -> NDArray[np.float32]:
     """The length of D in equation 15, from the two flows over three frames."""
-    return np.linalg.norm((flows[1] - flows[0]) - (true_flows[1] - true_flows[0]), axis=2)
+    return np.hypot(*((flows[1] - flows[0]) - (true_flows[1] - true_flows[0])).transpose(2, 0, 1))
 
 
 def length_shares(lengths: NDArray[np.float32]) -> list[float]:

@@ -70,4 +70,4 @@ def Interpolate(
     # Neighbours are declared as inputs, because asking for a frame inside a callback can deadlock.
     neighbours = [timing.source_frames(clip, offset) for offset in renderer.offsets]
     rendered = vs.core.std.ModifyFrame(timing.blank_output(clip), neighbours, renderer)
-    return vs.core.bin.InternalRaiseErrors(rendered)  # type: ignore[attr-defined]
+    return vs.core.bin.InternalRaiseErrors(rendered)

@@ -52,7 +52,7 @@ def _patches(detail: Array) -> tuple[Array, Array]:
     patches = windows.reshape(*windows.shape[:2], -1)
     patches = patches - patches.mean(2, keepdims=True)
     norms = np.linalg.norm(patches, axis=2)
-    return patches / (norms[..., None] + 1e-6), norms / PATCH
+    return patches / (norms[..., None] + 1e-6), norms / np.float32(PATCH)
 
 
 def _unmatched(source: tuple[Array, Array], target: tuple[Array, Array]) -> float:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import vapoursynth as vs
+from numpy.typing import NDArray
 
 from vsbin.backends.base import Array
 from vsbin.colour import ycc_from_rgb
@@ -101,7 +102,7 @@ def _luma_weights(frame: vs.VideoFrame) -> tuple[float, float]:
     return LUMA_WEIGHTS.get(tag, guess) if isinstance(tag, int) else guess
 
 
-def _transform(matrix: Array, planes: Sequence[Array]) -> Array:
+def _transform(matrix: Array, planes: Sequence[NDArray[np.floating]]) -> Array:
     return np.einsum("oi,ihw->ohw", matrix, np.stack(planes))
 
 

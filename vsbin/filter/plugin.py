@@ -8,7 +8,7 @@ from vsbin.filter.interpolate import Interpolate
 
 
 def hand_over() -> None:
-    vs.core.bin.InternalHandOver(_call)  # type: ignore[attr-defined]
+    vs.core.bin.InternalHandOver(_call)
 
 
 def _call(**arguments: Any) -> vs.VideoNode | str:

@@ -88,7 +88,8 @@ def gaussian(image: Tensor, sigma: float) -> Tensor:
     bell = [math.exp(-(x**2) / (2 * sigma**2)) for x in range(-radius, radius + 1)]
     kernel = image.new_tensor([value / sum(bell) for value in bell])
     # OpenVINO would move channels last for a filter over several, and then be slow to part them again.
-    planes = image.reshape(-1, 1, *size_of(image)) if torch.jit.is_tracing() else image
+    is_export = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    planes = image.reshape(-1, 1, *size_of(image)) if is_export else image
     padded = F.pad(planes, (radius,) * 4, mode="replicate")
     blurred = _filter(_filter(padded, kernel.view(1, 1, 1, -1)), kernel.view(1, 1, -1, 1))
     return blurred.reshape(-1, int(image.shape[1]), *size_of(image))

@@ -68,7 +68,7 @@ class PaperTask(Task):
         area = np.s_[top : top + self._crop, left : left + self._crop]
         runs = (clip.blurry[start:][: self._span], clip.sharp[2 * start :][: 2 * self._span - 1])
         # Time, then height, then width.
-        flips = tuple(np.flatnonzero(rng.random(3) < 0.5))
+        flips = tuple(axis for axis in range(3) if rng.random() < 0.5)
         frames = np.concatenate([np.flip(run[:, *area], flips) for run in runs])
         return torch.from_numpy(frames).to(self.device).permute(0, 3, 1, 2) / 255
 

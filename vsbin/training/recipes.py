@@ -71,7 +71,7 @@ def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -
     render_shards(scenes, Sources(photos, footage), tqdm(range(shards), "scenes"), (recipe.seed, 0))
     render_shards(validation, held, range(min(shards, VALIDATION_SHARDS)), (recipe.seed, 1))
 
-    model = GuidedBIN().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = GuidedBIN().to(memory_format=torch.channels_last)
     steps = recipe.steps or GUIDED_STEPS
     # The estimator is tiny, so it stays on the CPU.
     train(ShutterTask(model, scenes, validation), folder / "shutter", steps, recipe.seed)

@@ -106,7 +106,7 @@ def _from_layers(rng: Generator, shot: LayeredShot, is_sharp: bool) -> Take:
 
 def _from_footage(rng: Generator, footage: Footage, is_sharp: bool) -> Take | None:
     stride = int(rng.choice([2, 4, 8] if is_sharp else [4, 6, 8]))
-    reach = 0 if is_sharp else int(rng.integers(1, (LONGEST_SHUTTER * stride + 1) // 2))
+    reach = 0 if is_sharp else int(rng.integers(1, int(LONGEST_SHUTTER * stride + 1) // 2))
     pixels = excerpt(rng, footage, 3 * stride + 2 * reach + 1, SIZE)
     if pixels is None:
         return None

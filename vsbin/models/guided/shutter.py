@@ -132,7 +132,8 @@ class ShutterEstimator(nn.Module):
 
 def decide(belief: Tensor) -> Tensor:
     """Deblurring a sharp picture costs far more than sparing a blurred one, so doubt closes the shutter."""
+    # With no evidence this is about 0.7, the share of blurred scenes in training.
     blurred = belief[:, 1:].sum(1, keepdim=True)
     lengths = belief.new_tensor([index / 8 for index in range(CLASSES)]).view(1, -1, 1, 1)
     expected = (belief * lengths).sum(1, keepdim=True) / (blurred + 1e-6)
-    return expected * ((blurred - 0.7) / 0.2).clamp(0, 1)
+    return expected * ((blurred - 0.8) / 0.12).clamp(0, 1)
