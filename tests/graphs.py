@@ -1,6 +1,3 @@
-import numpy as np
-import torch
-
 from vsbin.backends.cache import Graph
 from vsbin.backends.torch_backend import TorchBackend
 from vsbin.filter.planes import read_picture
@@ -19,8 +16,7 @@ def graphs_of(name, clip, precision):
         graphs[step] = Graph(model, step, tuple(tuple(tensor.shape) for tensor in inputs), precision)
         return backend.run(step, inputs)
 
-    picture = read_picture(clip.get_frame(0), plan.size_multiple)
-    frame = {part: torch.empty(np.shape(array), device="meta") for part, array in picture.items()}
+    frame = read_picture(backend, clip.get_frame(0), plan.size_multiple)
     stream = Stream(plan, note, backend.constant, 8)
     for step in (plan.at_source, plan.between):
         stream.result(step, 0, Request(shot=range(1), read_frame=lambda _: frame, settings={"time": 0.5}))

@@ -47,15 +47,15 @@ def test_order_and_threads_never_change_a_byte(backend, threads):
 def test_playing_forward_runs_each_step_about_once_a_source_frame(count, steps, threads):
     threads(count)
     request(uncached(interpolate(blurry_clip(50, size=(32, 32), velocity=(2, 1)))), range(100))
-    assert set(steps) == {"flow", "evidence", "estimate", "motion", "sharpen", "between"}
+    assert set(steps) == {"flow", "evidence", "estimate", "motion", "draft", "sharpen", "between"}
     assert max(steps.values()) <= 1.15 * 50
 
 
 @pytest.mark.parametrize("n", [0, 1, 30, 31, 1_999_901, 1_999_999])
-def test_a_cold_seek_runs_no_step_more_than_six_times(n, steps):
+def test_a_cold_seek_runs_no_step_more_than_seven_times(n, steps):
     there_and_back = clip_of(film([0, 1, 2, 3, 4, 5, 4, 3, 2, 1], 1.0), vs.YUV420P8)
     interpolate(there_and_back * 100_000).get_frame(n)
-    assert 1 <= max(steps.values()) <= 6
+    assert 1 <= max(steps.values()) <= 7
     assert steps["sharpen"] <= 2
 
 

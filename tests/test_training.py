@@ -15,8 +15,9 @@ from vsbin.training.augment import varied
 from vsbin.training.blur import expose
 from vsbin.training.excerpts import excerpt
 from vsbin.training.exposures import Protocol, expose_clip
+from vsbin.training.layers import LayeredShot
 from vsbin.training.paper_task import PaperTask
-from vsbin.training.sources import Footage, find_footage
+from vsbin.training.sources import Footage, Sources, find_footage
 
 
 def write_frames(folder, frames):
@@ -69,6 +70,13 @@ def test_a_varied_scene_keeps_its_flows_and_truth_in_step(seed):
     frames, truth = scene["luma"][0], scene["true_luma"][0]
     assert (scene["flows"][0] - flow_both_ways(frames[:-1], frames[1:])).abs().max() < 0.05
     assert torch.equal(truth, frames[[1, 2, 1 + int(scene["time"])]])
+
+
+def test_layers_are_photographed_on_the_device_they_are_sent_to(tmp_path):
+    cv2.imwrite(str(photo := tmp_path / "one.jpg"), np.uint8(painting() * 255))
+    for seed in range(8):
+        shot = LayeredShot(np.random.default_rng(seed), Sources([photo], []), 32).to("meta")
+        assert shot.at(torch.zeros(2)).is_meta
 
 
 def test_the_default_model_trains_and_a_killed_run_resumes_exactly(tmp_path, monkeypatch, capfd):

@@ -1,25 +1,33 @@
 """The one interface over all runtimes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
+# Waits for a download to end, and gives its planes.
+Fetch = Callable[[], Sequence[NDArray[Any]]]
 
 
 class Backend[Buffer](ABC):
-    """Runs one model's steps. A buffer is fp32, (1, channels, height, width), and lives where the steps run.
+    """Runs one model's steps. A buffer lives where the steps run. Theirs are fp32, (1, channels, height, width).
 
-    One instance serves one clip, from one thread at a time.
+    One instance serves one clip, from one thread at a time. A `Fetch` may be called from any.
     """
 
-    @abstractmethod
-    def upload(self, array: Array) -> Buffer: ...
+    # numpy or torch, whichever works on the buffers. Callers keep to the functions that both have.
+    arrays: ModuleType
 
     @abstractmethod
-    def download(self, buffer: Buffer) -> Array: ...
+    def upload(self, array: NDArray[Any]) -> Buffer:
+        """Keeps the array's type."""
+
+    @abstractmethod
+    def download(self, buffers: Sequence[Buffer]) -> Fetch: ...
 
     @abstractmethod
     def run(self, step: str, inputs: Sequence[Buffer]) -> Sequence[Buffer]:
@@ -27,3 +35,6 @@ class Backend[Buffer](ABC):
 
     def constant(self, value: float) -> Buffer:
         return self.upload(np.full((1, 1, 1, 1), value, np.float32))
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, MemoryError)

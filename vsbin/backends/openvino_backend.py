@@ -8,7 +8,10 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
-from vsbin.backends.base import Array, Backend
+import numpy as np
+from numpy.typing import NDArray
+
+from vsbin.backends.base import Array, Backend, Fetch
 from vsbin.backends.cache import Graph, cached_engine
 from vsbin.models.catalogue import Model
 
@@ -44,16 +47,18 @@ _RUNTIME = f"openvino {openvino.__version__} {_core.get_property('CPU', 'FULL_DE
 
 
 class OpenVINOBackend(Backend[Array]):
+    arrays = np
+
     def __init__(self, model: Model, precision: str) -> None:
         self._model = model
         self.precision = precision if precision != "auto" else "bf16" if "BF16" in _ABILITIES else "fp32"
         self._requests: dict[str, Any] = {}
 
-    def upload(self, array: Array) -> Array:
+    def upload(self, array: NDArray[Any]) -> Array:
         return array
 
-    def download(self, buffer: Array) -> Array:
-        return buffer
+    def download(self, buffers: Sequence[Array]) -> Fetch:
+        return lambda: buffers
 
     def run(self, step: str, inputs: Sequence[Array]) -> Sequence[Array]:
         if step not in self._requests:
@@ -66,7 +71,7 @@ class OpenVINOBackend(Backend[Array]):
         return request.infer(feed, share_inputs=True).to_tuple()
 
 
-@lru_cache(maxsize=12)
+@lru_cache(maxsize=16)
 def _load(graph: Graph) -> Any:
     """Engines outlive their script, because an editor reloads it at each edit and mpv at each seek."""
     return _core.import_model(io.BytesIO(cached_engine(graph, _RUNTIME, _compile)), "CPU", SETTINGS)

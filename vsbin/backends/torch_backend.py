@@ -6,20 +6,9 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor
 
-from vsbin.backends.base import Array, Backend
+from vsbin.backends.tensor_backend import TensorBackend
 from vsbin.models.catalogue import Model
 from vsbin.models.sampling import sharing_grids
-
-
-class TensorBackend(Backend[Tensor]):
-    def __init__(self, device: str) -> None:
-        self.device = torch.device(device)
-
-    def upload(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
-
-    def download(self, buffer: Tensor) -> Array:
-        return buffer.cpu().numpy()
 
 
 class TorchBackend(TensorBackend):

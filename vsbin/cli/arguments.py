@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from vsbin.errors import Refusal
 
 # Interpolate checks their values, and supplies the defaults.
 FILTER_ARGUMENTS: dict[str, tuple[type, str]] = {
-    "model": (str, "default, flow, or the path of a checkpoint"),
+    "model": (str, "default, fast, flow, or the path of a checkpoint"),
     "shutter": (float, "the source's shutter angle in degrees (default: estimated)"),
     "deblur": (int, "0 keeps the source frames as they are"),
     "factor": (int, "multiplies the frame rate (default: 2)"),
@@ -22,10 +23,12 @@ FILTER_ARGUMENTS: dict[str, tuple[type, str]] = {
 }
 
 
-def add_filter_arguments(parser: argparse.ArgumentParser, *, without: tuple[str, ...] = ()) -> None:
+def add_filter_arguments(
+    parser: argparse.ArgumentParser, *, only: Container[str] = FILTER_ARGUMENTS, without: Container[str] = ()
+) -> None:
     group = parser.add_argument_group("the filter")
     for name, (kind, meaning) in FILTER_ARGUMENTS.items():
-        if name not in without:
+        if name in only and name not in without:
             group.add_argument(f"--{name.replace('_', '-')}", type=kind, help=meaning)
 
 
@@ -47,6 +50,12 @@ def check_free(path: Path, options: argparse.Namespace) -> None:
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def whole(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
     return int(text)
 
 

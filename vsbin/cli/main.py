@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import vapoursynth as vs
 
-from vsbin.cli import build, doctor, evaluate, run, train
+from vsbin.cli import bench, build, doctor, evaluate, run, train
 from vsbin.errors import Refusal
 
-COMMANDS = {"run": run, "doctor": doctor, "build": build, "train": train, "evaluate": evaluate}
+COMMANDS = {"run": run, "doctor": doctor, "build": build, "bench": bench, "train": train, "evaluate": evaluate}
 EXTRA_FOR = {"cv2": "train", "skimage": "evaluate", "matplotlib": "evaluate"}
 
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from vsbin.cli.arguments import add_overwrite, check_free, positive
+from vsbin.cli.arguments import add_overwrite, check_free, positive, whole
 from vsbin.errors import Refusal
 
 
@@ -13,12 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--footage", type=Path, nargs="+", default=[], help="high-frame-rate videos, or trees of frames"
     )
     parser.add_argument("--photos", type=Path, nargs="+", default=[], help="photos to set in synthetic motion")
-    parser.add_argument("--preset", choices=("default", "bin2", "bin3", "bin4"), default="default")
+    parser.add_argument("--preset", choices=("default", "fast", "bin2", "bin3", "bin4"), default="default")
     parser.add_argument("--steps", type=positive, help="the length of the run (default: the preset's)")
-    parser.add_argument("--seed", type=positive, default=1)
+    parser.add_argument("--seed", type=whole, default=0)
     parser.add_argument("--work", type=Path, help="where the run keeps its state and curve (default: OUTPUT.work)")
     add_overwrite(parser)
-    parser.add_argument_group("the default preset").add_argument(
+    parser.add_argument_group("the default and fast presets").add_argument(
         "--scenes", type=positive, default=10_000, help="how many to render, at 0.6 MB each (default: 10000)"
     )
     paper = parser.add_argument_group("the paper's presets")
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> None:
     if not options.photos and not options.footage:
         raise Refusal("there is nothing to learn from; give --footage, --photos or both")
-    if options.preset == "default" and (options.recurrence != "convlstm" or options.no_cycle_loss):
+    if not options.preset.startswith("bin") and (options.recurrence != "convlstm" or options.no_cycle_loss):
         raise Refusal("--recurrence and --no-cycle-loss are the paper's ablations; add --preset bin2, bin3 or bin4")
     if options.crop % 2:
         raise Refusal(f"--crop must be even, not {options.crop}")

@@ -33,7 +33,7 @@ def Interpolate(
 
     Args:
         clip: YUV, RGB or grey, progressive, of constant format and size.
-        model: "default", "flow", or the path of a checkpoint.
+        model: "default", "fast", "flow", or the path of a checkpoint.
         shutter: The source's shutter angle in degrees, where 360 is one frame time. Estimated if unset.
         deblur: 0 keeps the source frames bit for bit, and the new frames match their blur.
         factor: Multiplies the frame rate. 2 if unset.
@@ -66,8 +66,4 @@ def Interpolate(
     except Refusal as refusal:
         raise vs.Error(f"Interpolate: {refusal}") from None
 
-    renderer = Renderer(plan, runner, options, timing, vs.core.num_threads)
-    # Neighbours are declared as inputs, because asking for a frame inside a callback can deadlock.
-    neighbours = [timing.source_frames(clip, offset) for offset in renderer.offsets]
-    rendered = vs.core.std.ModifyFrame(timing.blank_output(clip), neighbours, renderer)
-    return vs.core.bin.InternalRaiseErrors(rendered)
+    return Renderer(plan, runner, options, timing, vs.core.num_threads).applied_to(clip)

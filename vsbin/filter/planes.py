@@ -1,15 +1,18 @@
 """Moves pictures between VapourSynth frames and the luma and chroma arrays that models take.
 
 YUV is only scaled, and its chroma keeps its own size, so a sample that a model leaves alone comes back as it was.
+Planes travel in their own type, and are converted where the model runs.
 """
 
 from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 import vapoursynth as vs
 from numpy.typing import NDArray
 
-from vsbin.backends.base import Array
+from vsbin.backends.base import Array, Backend, Fetch
 from vsbin.colour import ycc_from_rgb
 
 # The weights of red and blue in luma, by _Matrix.
@@ -17,26 +20,31 @@ BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
 LUMA_WEIGHTS = {1: BT709, 4: (0.3, 0.11), 5: BT601, 6: BT601, 7: (0.212, 0.087), 9: BT2020, 10: BT2020}
 
 
-def read_picture(frame: vs.VideoFrame, size_multiple: int) -> dict[str, Array]:
+def read_picture(backend: Backend[Any], frame: vs.VideoFrame, size_multiple: int) -> dict[str, Any]:
     """`luma` and `chroma`, padded right and below, and `matrix`: from RGB, then back to it."""
-    planes = [(np.asarray(frame[index], np.float32) - zero) / span for index, (zero, span) in enumerate(_scales(frame))]
+    xp = backend.arrays
+    planes = [
+        (_cast(xp, backend.upload(np.asarray(frame[index])), "float32") - zero) / span
+        for index, (zero, span) in enumerate(_scales(frame))
+    ]
     matrix = ycc_from_rgb(*_luma_weights(frame))
     if frame.format.color_family == vs.RGB:
-        planes = list(_transform(matrix, planes))
+        planes = _transform(matrix, planes)
     height, width = frame.height + -frame.height % size_multiple, frame.width + -frame.width % size_multiple
+    luma = _padded(xp, planes[:1], height, width)
     if len(planes) == 1:
-        chroma = np.zeros((1, 2, height // 2, width // 2), np.float32)
+        chroma = xp.zeros((1, 2, height // 2, width // 2), dtype=luma.dtype, device=luma.device)
     else:
-        chroma = _padded(planes[1:], height >> frame.format.subsampling_h, width >> frame.format.subsampling_w)
+        chroma = _padded(xp, planes[1:], height >> frame.format.subsampling_h, width >> frame.format.subsampling_w)
     matrices = np.stack([matrix, np.linalg.inv(matrix)])[None].astype(np.float32)
-    return {"luma": _padded(planes[:1], height, width), "chroma": chroma, "matrix": matrices}
+    return {"luma": luma, "chroma": chroma, "matrix": backend.upload(matrices)}
 
 
 def read_thumbnail(frame: vs.VideoFrame, size: tuple[int, int]) -> Array:
     """Luma and any chroma, stacked. Every sample counts toward it, so NaN anywhere shows."""
     with np.errstate(invalid="ignore", over="ignore"):
         planes = [(_averaged(frame[index], size) - zero) / span for index, (zero, span) in enumerate(_scales(frame))]
-        return _transform(ycc_from_rgb(), planes) if frame.format.color_family == vs.RGB else np.stack(planes)
+        return np.stack(_transform(ycc_from_rgb(), planes) if frame.format.color_family == vs.RGB else planes)
 
 
 def _averaged(plane: memoryview, size: tuple[int, int]) -> Array:
@@ -48,26 +56,36 @@ def _averaged(plane: memoryview, size: tuple[int, int]) -> Array:
     return samples
 
 
-def write_picture(luma: Array, chroma: Array, sources: Sequence[vs.VideoFrame]) -> vs.VideoFrame:
-    """A copy of the first source, with this picture in it."""
-    frame = sources[0].copy()
+def write_picture(backend: Backend[Any], luma: Any, chroma: Any, sources: Sequence[vs.VideoFrame]) -> list[Any]:
+    """The picture as planes of the first source's format."""
+    xp, frame = backend.arrays, sources[0]
     planes = [luma[0, 0], *chroma[0]]
     if frame.format.color_family == vs.RGB:
-        planes = list(_transform(np.linalg.inv(ycc_from_rgb()).astype(np.float32), planes))
+        planes = _transform(np.linalg.inv(ycc_from_rgb()), planes)
+    written = []
     for index, (zero, span) in enumerate(_scales(frame)):
-        target = np.asarray(frame[index])
-        samples = planes[index][: target.shape[0], : target.shape[1]] * span + zero
+        like = np.asarray(frame[index])
+        samples = planes[index][: like.shape[0], : like.shape[1]] * span + zero
         # Sharpening must not overshoot the legal range, but what the source had outside it stays.
-        legal_low = zero - span / 2 if _is_chroma(frame, index) else zero
-        low = min(
-            max(legal_low, 0) if target.dtype.kind == "u" else legal_low, *(np.min(source[index]) for source in sources)
-        )
-        high = max(legal_low + span, *(np.max(source[index]) for source in sources))
-        if target.dtype.kind == "u":
-            high = min(high, (1 << frame.format.bits_per_sample) - 1)
-            np.rint(samples, out=samples)
-        np.clip(samples, float(low), float(high), out=target, casting="unsafe")
+        legal = zero - span / 2 if _is_chroma(frame, index) else zero
+        low = min(legal, *(float(np.min(source[index])) for source in sources))
+        high = max(legal + span, *(float(np.max(source[index])) for source in sources))
+        if like.dtype.kind == "u":
+            samples, low, high = xp.round(samples), max(low, 0), min(high, (1 << frame.format.bits_per_sample) - 1)
+        written.append(_cast(xp, xp.clip(samples, low, high), like.dtype.name))
+    return written
+
+
+def filled(source: vs.VideoFrame, fetch: Fetch | None) -> vs.VideoFrame:
+    """A copy of the source, with the fetched planes in it."""
+    frame = source.copy()
+    for index, plane in enumerate(fetch() if fetch else ()):
+        np.copyto(np.asarray(frame[index]), plane)
     return frame
+
+
+def _cast(xp: ModuleType, samples: Any, type_name: str) -> Any:
+    return xp.asarray(samples, dtype=getattr(xp, type_name), device=samples.device)
 
 
 def _is_chroma(frame: vs.VideoFrame, index: int) -> bool:
@@ -102,10 +120,15 @@ def _luma_weights(frame: vs.VideoFrame) -> tuple[float, float]:
     return LUMA_WEIGHTS.get(tag, guess) if isinstance(tag, int) else guess
 
 
-def _transform(matrix: Array, planes: Sequence[NDArray[np.floating]]) -> Array:
-    return np.einsum("oi,ihw->ohw", matrix, np.stack(planes))
+def _transform(matrix: NDArray[np.floating], planes: Sequence[Any]) -> list[Any]:
+    return [planes[0] * first + planes[1] * second + planes[2] * third for first, second, third in matrix.tolist()]
 
 
-def _padded(planes: Sequence[Array], height: int, width: int) -> Array:
+def _padded(xp: ModuleType, planes: Sequence[Any], height: int, width: int) -> Any:
     rows, columns = planes[0].shape
-    return np.pad(np.stack(planes), ((0, 0), (0, height - rows), (0, width - columns)), mode="edge")[None]
+    padded = xp.empty((1, len(planes), height, width), dtype=planes[0].dtype, device=planes[0].device)
+    for index, plane in enumerate(planes):
+        padded[0, index, :rows, :columns] = plane
+    padded[:, :, :rows, columns:] = padded[:, :, :rows, columns - 1 : columns]
+    padded[:, :, rows:] = padded[:, :, rows - 1 : rows]
+    return padded

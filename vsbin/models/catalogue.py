@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from vsbin.models.network import Network
 
 WEIGHTS = Path(__file__).parent / "weights"
-SHIPPED = ("default",)
+SHIPPED = ("default", "fast")
 
 
 @dataclass(frozen=True)

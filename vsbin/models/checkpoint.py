@@ -94,7 +94,7 @@ def _check_finite(weights: Weights) -> None:
 
 def _assemble(kind: type[Network], options: dict[str, Any], weights: Weights) -> Network:
     try:
-        if any(options.get(count, 0) > MOST_LAYERS for count in ("blocks", "depth", "refinements")):
+        if any(options.get(count, 0) > MOST_LAYERS for count in ("blocks", "depth", "refinements", "polishes")):
             raise ValueError("too many layers")
         with torch.device("meta"):
             network = kind(**options)

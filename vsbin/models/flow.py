@@ -1,9 +1,11 @@
 """Optical flow with no weights: coarse-to-fine Lucas-Kanade, with flows spread between neighbours."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
-from vsbin.models.sampling import gaussian, gradient, halve, neighbours, resize_flow, size_of, warp
+from vsbin.models.sampling import broadly, gaussian, gradient, halve, neighbours, resize, resize_flow, size_of, warp
 
 COARSEST = 8
 SPREAD_DISTANCES = (8, 3)
@@ -24,15 +26,19 @@ def flow_both_ways(first: Tensor, second: Tensor) -> Tensor:
     flow = torch.zeros_like(levels[-1]).repeat(1, 2, 1, 1)
     for level in reversed(levels):
         # Dropping most of the low frequencies makes the match blind to changes of lighting.
-        source = level - 0.7 * gaussian(level, 3.0)
+        source = level - 0.7 * broadly(level)
         target = torch.cat([source[batch:], source[:batch]])
         flow = resize_flow(flow, size_of(level))
+        source_slope = torch.cat(gradient(source), 1)
+        if level is levels[0]:
+            # The full treatment here would take three quarters of the time, for 0.02 dB.
+            flow = resize(_refine(source, source_slope, target, flow, _pooled_window), size_of(level))
+            continue
         if level is not levels[-1]:
             for distance in SPREAD_DISTANCES:
                 flow = _spread(source, target, flow, distance)
-        source_slope = torch.cat(gradient(source), 1)
         for _ in range(REFINEMENTS):
-            flow = _refine(source, source_slope, target, flow)
+            flow = _refine(source, source_slope, target, flow, _window)
     return torch.cat([flow[:batch], flow[batch:]], 1)
 
 
@@ -58,7 +64,18 @@ def mix(choices: list[Tensor], weights: Tensor) -> Tensor:
     return total
 
 
-def _refine(source: Tensor, source_slope: Tensor, target: Tensor, flow: Tensor) -> Tensor:
+def _window(terms: Tensor) -> Tensor:
+    return gaussian(terms, WINDOW_SIGMA)
+
+
+def _pooled_window(terms: Tensor) -> Tensor:
+    """About as wide as `_window`, but at half the size."""
+    return gaussian(halve(terms), 0.5)
+
+
+def _refine(
+    source: Tensor, source_slope: Tensor, target: Tensor, flow: Tensor, window: Callable[[Tensor], Tensor]
+) -> Tensor:
     warped = warp(target, flow)
     slope = (torch.cat(gradient(warped), 1) + source_slope) * 0.5
     dx, dy = slope[:, :1], slope[:, 1:]
@@ -67,7 +84,7 @@ def _refine(source: Tensor, source_slope: Tensor, target: Tensor, flow: Tensor) 
     # Each pixel's residual is carried back to zero flow, so that the window solves for one shared flow.
     shared = dx * flow[:, :1] + dy * flow[:, 1:] - residual
     terms = torch.cat([dx * dx, dx * dy, dy * dy, dx * shared, dy * shared], 1) * trust
-    sums = gaussian(torch.cat([terms, flow], 1), WINDOW_SIGMA)
+    sums = window(torch.cat([terms, flow], 1))
     smooth = sums[:, 5:]
     solved = solve(sums[:, :3], sums[:, 3:5] + SMOOTHNESS * smooth, SMOOTHNESS)
     return smooth + (solved - smooth).clamp(-LONGEST_STEP, LONGEST_STEP)

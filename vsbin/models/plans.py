@@ -9,6 +9,7 @@ from vsbin.stream.plan import FRAME, PICTURE, SETTING, Plan, Step, Tap, taps
 # The frames whose evidence the ConvLSTM has seen when it gives a shutter.
 HISTORY = 4
 
+DRAFT = ("luma", "path", "bend", "summary")
 FLOW_STEP = Step(taps(FRAME, "luma", 0, 1), ("flows", "apart"))
 
 
@@ -32,6 +33,7 @@ def _pairs(*offsets: int) -> tuple[Tap, ...]:
 def guided_plan(job: Job) -> Plan:
     at_source = "sharpen" if job.deblur else FRAME
     shutter = taps(SETTING if job.shutter_given else "estimate", "shutter")
+    around = taps(FRAME, "luma", -1, 0, 1)
     steps = {
         "flow": FLOW_STEP,
         "evidence": Step(
@@ -39,7 +41,10 @@ def guided_plan(job: Job) -> Plan:
         ),
         "estimate": Step(taps("evidence", "evidence", *range(1 - HISTORY, 1)), ("shutter",)),
         "motion": Step(taps(FRAME, "luma", 0, 1) + taps("flow", "flows"), ("motion", "middle")),
-        "sharpen": Step(taps(FRAME, "luma", -1, 0, 1) + taps(FRAME, "chroma") + shutter + _pairs(-1, 0), PICTURE),
+        "draft": Step(around + shutter + _pairs(-1, 0), DRAFT),
+        "sharpen": Step(
+            around + taps(FRAME, "chroma") + shutter + _pairs(-1, 0) + taps("draft", " ".join(DRAFT), -1, 0), PICTURE
+        ),
         "between": Step(taps(at_source, "luma chroma", 0, 1) + taps(SETTING, "time") + _pairs(-1, 0, 1), PICTURE),
     }
     return Plan(steps=steps, at_source=at_source, between="between", size_multiple=16)

@@ -1,6 +1,7 @@
 """The small U-Net that every level of the pyramid uses to weigh its candidates."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import pairwise
 
 import torch
@@ -8,12 +9,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vsbin.models.network import HalfSafe
+from vsbin.models.sampling import is_export, size_of
 
 
 def compress(difference: Tensor, gain: float = 30) -> Tensor:
     """Linear near zero and a square root beyond, so that faint and strong edges both register."""
-    scaled = difference * gain
-    return scaled / torch.sqrt(1 + scaled.abs())
+    scaled = difference.detach() * gain
+    return scaled * torch.rsqrt(1 + scaled.abs())
+
+
+def compress_length(length: Tensor) -> Tensor:
+    """From 0 to 4, so that motion faster than any in training still looks familiar. OpenVINO's logarithm is slow."""
+    return length.detach() / (length.detach() * 0.25 + 1.5)
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
@@ -30,32 +37,71 @@ class Residual(nn.Module):
         return features + self.second(F.relu(self.first(features)))
 
 
+class Projection(HalfSafe):
+    """Features in any layout and precision, to fp32 planes."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.head = nn.Conv2d(inputs, outputs, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features.to(self.head.weight.dtype)
+        with training_precision(features):
+            if not is_export():
+                return self.head(features).contiguous().float()
+            # As a product it comes out in planes. OpenVINO takes ten times as long to part a convolution's channels.
+            pixels = features.permute(0, 2, 3, 1).reshape(-1, self.head.in_channels)
+            planes = (self.head.weight.flatten(1) @ pixels.T).reshape(1, -1, *size_of(features))
+            return planes.float() + self.head.get_parameter("bias").float().view(1, -1, 1, 1)
+
+
+def has_fast_bf16(like: Tensor) -> bool:
+    return torch.cuda.is_bf16_supported(False) if like.is_cuda else torch.cpu._is_avx512_bf16_supported()
+
+
+def training_precision(like: Tensor) -> AbstractContextManager[object]:
+    """Training uses bf16 where it is fast. In inference, the type of the weights decides."""
+    return torch.autocast(like.device.type, torch.bfloat16, enabled=torch.is_grad_enabled() and has_fast_bf16(like))
+
+
 class UNet(HalfSafe):
     """Works at half its input's size and below. Height and width are multiples of 2 ** len(widths)."""
 
-    def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
+    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], carried: int = 0) -> None:
+        """`carried` is the width of the features that an earlier U-Net hands on."""
         super().__init__()
         steps = list(pairwise(widths))
         self.stem = nn.Conv2d(inputs, widths[0], 2, stride=2)
+        self.carry = nn.Conv2d(carried, widths[0], 1) if carried else None
         self.entry = _conv(widths[0], widths[0])
         self.downs = nn.ModuleList(_conv(fine, coarse, stride=2) for fine, coarse in steps)
         self.blocks = nn.ModuleList(Residual(coarse) for _, coarse in steps)
         self.ups = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in steps)
-        self.merges = nn.ModuleList(_conv(fine, fine) for fine, _ in steps)
-        self.head = nn.Conv2d(widths[0], outputs, 1)
+        self.merges = nn.ModuleList(_conv(fine, fine) for fine in widths[: max(len(steps), 1)])
+        self.answer = Projection(widths[0], outputs)
         # Starting near zero leaves each level its untrained behaviour, which is already useful.
-        nn.init.normal_(self.head.weight, std=1e-3)
-        nn.init.zeros_(self.head.get_parameter("bias"))
+        nn.init.normal_(self.answer.head.weight, std=1e-3)
+        nn.init.zeros_(self.answer.head.get_parameter("bias"))
 
-    def forward(self, cues: list[Tensor]) -> Tensor:
-        """One value for each output and each 2×2 block of the cues."""
-        stem = self.stem(torch.cat(cues, 1).to(self.stem.weight.dtype))
-        features = stem + self.entry(F.relu(stem))
-        skips = []
-        for down, block in zip(self.downs, self.blocks, strict=True):
-            skips.append(features)
-            features = block(down(F.relu(features)))
-        for up, merge in zip(reversed(self.ups), reversed(self.merges), strict=True):
-            features = skips.pop() + F.interpolate(up(features), scale_factor=2.0)
-            features = features + merge(F.relu(features))
-        return self.head(features).contiguous().float()
+    def forward(self, cues: list[Tensor], earlier: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """One value for each output and each 2×2 block of the cues, and the features behind them."""
+        dtype = self.stem.weight.dtype
+        with training_precision(cues[0]):
+            stem = self.stem(torch.cat([cue.detach().to(dtype) for cue in cues], 1))
+            if self.carry and earlier is not None:
+                carried = self.carry(earlier.to(dtype))
+                stem = stem + (carried if size_of(carried) == size_of(stem) else _doubled(carried))
+            features = stem + self.entry(F.relu(stem))
+            skips = []
+            for down, block in zip(self.downs, self.blocks, strict=True):
+                skips.append(features)
+                features = block(down(F.relu(features)))
+            for level in reversed(range(len(self.merges))):
+                if skips:
+                    features = skips.pop() + _doubled(self.ups[level](features))
+                features = features + self.merges[level](F.relu(features))
+        return self.answer(features), features
+
+
+def _doubled(features: Tensor) -> Tensor:
+    return F.interpolate(features, scale_factor=2.0)

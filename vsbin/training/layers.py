@@ -1,6 +1,7 @@
 """A synthetic shot: textured layers that slide, turn, zoom, bend and hide one another."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -13,6 +14,8 @@ from vsbin.training.textures import TEXTURE_SIZE, log_uniform, outline, smooth_n
 
 LEVEL_PAN_SHARE = 0.15
 STEADY_SHARE = 0.12
+# People and animals stop, start and turn within a frame. A model that never saw it paints ghosts on them.
+JERKY_SHARE = 0.28
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,15 @@ class Layer:
     wobble_phase: float
     fade: float
 
+    def to(self, device: str) -> "Layer":
+        tensors = {name: value.to(device) for name, value in vars(self).items() if isinstance(value, Tensor)}
+        return replace(self, **tensors)  # type: ignore[arg-type]
+
     def at(self, times: Tensor) -> Tensor:
+        times = times.to(self.paths.device)
         size = self.paths.shape[1]
         progress = torch.stack([times, times**2 / 2, torch.sin(times * self.wobble_rate + self.wobble_phase)], 1)
-        points = _screen(size).view(1, -1, 2) - (progress @ self.paths.flatten(1)).view(len(times), -1, 2)
+        points = _screen(size, times.device).view(1, -1, 2) - (progress @ self.paths.flatten(1)).view(len(times), -1, 2)
         cos, sin = torch.cos(times * self.spin), torch.sin(times * self.spin)
         turn = torch.stack([cos, sin, -sin, cos], 1).view(-1, 2, 2)
         grid = (points - self.pivot) @ (turn @ self.placement) + self.pivot @ self.placement
@@ -47,18 +55,23 @@ class LayeredShot:
             self.speed = log_uniform(rng, 0.4, 30)
             self._layers = [_steady(rng, _layer(rng, texture(rng, sources), size, self.speed))]
             return
-        self.speed = log_uniform(rng, 2.5, 30)
+        is_jerky = rng.random() < JERKY_SHARE
+        self.speed = log_uniform(rng, 2, 18) if is_jerky else log_uniform(rng, 2.5, 30)
         objects = int(rng.choice(4, p=[0.22, 0.38, 0.25, 0.15]))
         on_tripod = objects > 0 and rng.random() < 0.4
         camera = 0 if on_tripod else self.speed * (rng.uniform(0.1, 1) if objects else 1)
-        self._layers = [_layer(rng, texture(rng, sources), size, camera)]
+        self._layers = [_layer(rng, texture(rng, sources), size, camera, is_jerky)]
         for index in range(objects):
             overlay = index > 0 and rng.random() < 0.12
             speed = 0 if overlay else self.speed * rng.uniform(0.4, 1)
-            layer = _layer(rng, torch.cat([texture(rng, sources), outline(rng)]), size, speed)
+            layer = _layer(rng, torch.cat([texture(rng, sources), outline(rng)]), size, speed, is_jerky)
             if not overlay and rng.random() < 0.4:
                 layer.paths.add_(self._layers[-1].paths).mul_(0.7)
             self._layers.append(layer)
+
+    def to(self, device: str) -> Self:
+        self._layers = [layer.to(device) for layer in self._layers]
+        return self
 
     def at(self, times: Tensor) -> Tensor:
         """RGB, as (times, 3, size, size)."""
@@ -76,8 +89,8 @@ def _steady(rng: Generator, layer: Layer) -> Layer:
     return replace(layer, paths=paths, spin=0, fade=0)
 
 
-def _screen(size: int) -> Tensor:
-    steps = torch.arange(size) - (size - 1) / 2
+def _screen(size: int, device: torch.device | None = None) -> Tensor:
+    steps = torch.arange(size, device=device) - (size - 1) / 2
     return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
 
 
@@ -92,14 +105,23 @@ def _field(rng: Generator, size: int, bend: float, is_level: bool) -> Tensor:
     return shift + affine + bend * smooth_noise(rng, 2, int(rng.integers(3, 7)), size).permute(1, 2, 0)
 
 
-def _layer(rng: Generator, picture: Tensor, size: int, speed: float) -> Layer:
+def _layer(rng: Generator, picture: Tensor, size: int, speed: float, is_jerky: bool = False) -> Layer:
     bend = 0 if rng.random() < 0.45 else rng.uniform(0, min(0.5, 3 / (speed + 1)))
     spins = rng.random() < 0.2
     wobble_rate = rng.uniform(1, 4)
     wobble = rng.uniform(0, 0.5) / wobble_rate if rng.random() < 0.4 else 0
     strengths = (rng.uniform(0, 0.6) if spins else 1, abs(rng.normal(0, 0.2)), wobble)
+    if is_jerky:
+        wobble_rate = rng.uniform(1.5, 6)
+        strengths = (rng.uniform(0.2, 1), abs(rng.normal(0, 0.45)), rng.uniform(0.2, 1.1) / wobble_rate)
     is_level = rng.random() < LEVEL_PAN_SHARE
     paths = torch.stack([_field(rng, size, bend, is_level) * speed * strength for strength in strengths])
+    if is_jerky and rng.random() < 0.5:
+        # It changes pace along one line, as a nodding head does.
+        paths[1:] = (
+            paths[0] * paths[1:].norm(dim=-1).mean((1, 2)).view(2, 1, 1, 1) / (paths[0].norm(dim=-1).mean() + 1e-6)
+        )
+        paths[1] *= int(rng.choice([-1, 1]))
 
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.4 and not is_level else rng.normal(0, 0.05)
     turn = torch.tensor([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]], dtype=torch.float32)

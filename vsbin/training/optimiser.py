@@ -1,11 +1,12 @@
 """Muon for the hidden convolutions, AdamW for the rest.
 
-torch's own Muon takes matrices only, and iterates in bf16, which is very slow on a processor without it.
+torch's own Muon takes matrices only, and always iterates in bf16, which is very slow on a processor without it.
 """
 
 import torch
 from torch import Tensor, nn
 
+from vsbin.models.unet import has_fast_bf16
 from vsbin.training.loop import Task
 
 WARM_UP_STEPS = 40
@@ -16,7 +17,7 @@ NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
     wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
-    wide = wide / (wide.norm() + 1e-7)
+    wide = (wide / (wide.norm() + 1e-7)).to(torch.bfloat16 if has_fast_bf16(matrix) else torch.float32)
     linear, cubic, quintic = NEWTON_SCHULZ
     for _ in range(5):
         gram = wide @ wide.T
@@ -35,7 +36,7 @@ class Muon(torch.optim.Optimizer):
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 momentum.lerp_(weight.grad, 1 - MOMENTUM)
                 update = _orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
-                weight.mul_(1 - group["lr"] * group["decay"]).sub_(update.view(weight.shape), alpha=group["lr"])
+                weight.mul_(1 - group["lr"] * group["decay"]).sub_(update.reshape(weight.shape), alpha=group["lr"])
 
 
 class MuonTask(Task):

@@ -1,4 +1,4 @@
-"""Scenes rendered ahead of training, in shards on disk. Rendering one costs as much as learning from it."""
+"""Scenes rendered ahead of training, in shards on disk. Each is learned from several times."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,12 +18,14 @@ def shards_for(scenes: int) -> int:
     return -(-scenes // SHARD_SIZE)
 
 
-def render_shards(folder: Path, sources: Sources, numbers: Iterable[int], seed: tuple[int, ...]) -> None:
+def render_shards(
+    folder: Path, sources: Sources, numbers: Iterable[int], seed: tuple[int, ...], device: str = "cpu"
+) -> None:
     """Renders those of the shards that are missing. Each depends only on its number and the seed."""
     for number in numbers:
         path = folder / f"{number:05}.safetensors"
         if not path.exists():
-            scenes = make_scenes(np.random.default_rng([*seed, number]), sources, SHARD_SIZE)
+            scenes = make_scenes(np.random.default_rng([*seed, number]), sources, SHARD_SIZE, device)
             with written_whole(path) as draft:
                 save_file({name: tensor.half() for name, tensor in scenes.items()}, draft)
 
@@ -36,8 +38,9 @@ def shards_in(folder: Path) -> list[Path]:
 
 
 class Pool:
-    def __init__(self, folder: Path) -> None:
-        self._shards = [load_file(path) for path in shards_in(folder)]
+    def __init__(self, folder: Path, device: str = "cpu") -> None:
+        """On a GPU all scenes stay in its memory, and are cropped and flipped there."""
+        self._shards = [load_file(path, device) for path in shards_in(folder)]
 
     def __len__(self) -> int:
         return len(self._shards) * SHARD_SIZE

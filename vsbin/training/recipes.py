@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from tqdm import tqdm
@@ -20,7 +21,24 @@ from vsbin.training.pyramid_task import PyramidTask
 from vsbin.training.shutter_task import ShutterTask
 from vsbin.training.sources import Sources
 
-GUIDED_STEPS = 7600
+# For each shipped model: its options, and the steps that its pyramid trains for.
+GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
+    "default": ({}, 10_000),
+    "fast": (
+        {
+            "motion_widths": (32, 48),
+            "deblur_widths": (32, 48, 64),
+            "middle_widths": (32, 48, 64),
+            "refinements": 0,
+            "polishes": 0,
+            "coarse_motion": True,
+        },
+        8000,
+    ),
+}
+SHUTTER_STEPS = 4000
+# A GPU would spend a small batch's time on launching kernels.
+GPU_BATCH_SCALE = 8
 VALIDATION_SHARDS = 6
 HELD_OUT_EVERY = 10
 
@@ -41,7 +59,7 @@ def run_recipe(recipe: Recipe, sources: Sources, folder: Path) -> Network:
     _claim(folder, recipe, sources)
     torch.manual_seed(recipe.seed)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    return (_train_guided if recipe.preset == "default" else _train_paper)(recipe, sources, folder, device)
+    return (_train_guided if recipe.preset in GUIDED_PRESETS else _train_paper)(recipe, sources, folder, device)
 
 
 def _claim(folder: Path, recipe: Recipe, sources: Sources) -> None:
@@ -68,15 +86,19 @@ def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -
     held = Sources(held_photos, held_footage if not photos or held_footage != footage else [])
     shards = shards_for(recipe.scenes)
     scenes, validation = folder / "scenes", folder / "validation"
-    render_shards(scenes, Sources(photos, footage), tqdm(range(shards), "scenes"), (recipe.seed, 0))
-    render_shards(validation, held, range(min(shards, VALIDATION_SHARDS)), (recipe.seed, 1))
+    render_shards(scenes, Sources(photos, footage), tqdm(range(shards), "scenes"), (recipe.seed, 0), device)
+    render_shards(validation, held, range(min(shards, VALIDATION_SHARDS)), (recipe.seed, 1), device)
 
-    model = GuidedBIN().to(memory_format=torch.channels_last)
-    steps = recipe.steps or GUIDED_STEPS
+    options, full_steps = GUIDED_PRESETS[recipe.preset]
+    model = GuidedBIN(**options).to(memory_format=torch.channels_last)
+    steps = recipe.steps or full_steps
     # The estimator is tiny, so it stays on the CPU.
-    train(ShutterTask(model, scenes, validation), folder / "shutter", steps, recipe.seed)
-    train(PyramidTask(model.to(device), Pool(scenes), Pool(validation)), folder / "pyramid", steps, recipe.seed)
-    return model
+    train(ShutterTask(model, scenes, validation), folder / "shutter", min(steps, SHUTTER_STEPS), recipe.seed)
+    pools = Pool(scenes, device), Pool(validation, device)
+    task = PyramidTask(model.to(device), *pools, 1 if device == "cpu" else GPU_BATCH_SCALE)
+    train(task, folder / "pyramid", steps, recipe.seed)
+    # Half precision scores the same, in a file half the size.
+    return model.half()
 
 
 def _train_paper(recipe: Recipe, sources: Sources, folder: Path, device: str) -> Network:

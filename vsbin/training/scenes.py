@@ -44,20 +44,21 @@ class Take:
     time: float
 
 
-def make_scenes(rng: Generator, sources: Sources, count: int) -> Scenes:
-    made = [_scene(rng, sources) for _ in range(count)]
+def make_scenes(rng: Generator, sources: Sources, count: int, device: str = "cpu") -> Scenes:
+    """`device` does the costly parts: photographing the layers, and the flow. The scenes come back on the CPU."""
+    made = [_scene(rng, sources, device) for _ in range(count)]
     scenes = {name: torch.stack([scene[name] for scene in made]) for name in made[0]}
-    luma = scenes["luma"]
+    luma = scenes["luma"].to(device)
     flows = flow_both_ways(luma[:, :-1].flatten(0, 1), luma[:, 1:].flatten(0, 1))
-    return scenes | {"flows": flows.unflatten(0, (count, -1))}
+    return scenes | {"flows": flows.unflatten(0, (count, -1)).cpu()}
 
 
-def _scene(rng: Generator, sources: Sources) -> Scenes:
+def _scene(rng: Generator, sources: Sources, device: str) -> Scenes:
     is_sharp = rng.random() < SHARP_SHARE
     take = None
     if sources.footage and rng.random() < (FOOTAGE_SHARE if sources.photos else 0.5):
         take = _from_footage(rng, sources.footage[rng.integers(len(sources.footage))], is_sharp)
-    take = take or _from_layers(rng, LayeredShot(rng, sources, SIZE), is_sharp)
+    take = take or _from_layers(rng, LayeredShot(rng, sources, SIZE).to(device), is_sharp)
     frames = degrade(rng, take.frames)
     # The truth keeps the frames' own noise, so the model learns to leave grain as it finds it.
     noise = (frames - take.frames)[1:3]
@@ -98,7 +99,7 @@ def _from_layers(rng: Generator, shot: LayeredShot, is_sharp: bool) -> Take:
         count = min(math.ceil(shot.speed * exposure / 0.9 + 1e-3) + 2 * (exposure > 0.2), 20)
         count = steps if is_stepped and exposure else count
         instants = ((torch.arange(count) + 0.5) / count - 0.5) * exposure
-        return torch.stack([expose(shot.at(instants + centre), linear_light) for centre in times])
+        return torch.stack([expose(shot.at(instants + centre), linear_light) for centre in times]).cpu()
 
     frames = photograph(list(FRAME_TIMES), shutter)
     return Take(frames, photograph(_sharp_times(time), shutter * is_sharp), shutter * (not is_sharp), time)

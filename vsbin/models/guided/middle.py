@@ -19,11 +19,11 @@ from vsbin.models.sampling import (
     size_of,
     warp,
 )
-from vsbin.models.unet import UNet, compress
+from vsbin.models.unet import UNet, compress, compress_length
 
 
 class Blend(NamedTuple):
-    """How to make a new frame from two others. All at half the luma's size."""
+    """How to make a new frame from two others. All at a fraction of the luma's size."""
 
     to_first: Tensor
     to_second: Tensor
@@ -42,11 +42,15 @@ class Blend(NamedTuple):
 class MiddleLevel(nn.Module):
     CORRECTIONS = 6
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], is_coarse: bool) -> None:
         super().__init__()
-        self.net = UNet(20, 2 * (self.CORRECTIONS + 2) + 4, widths)
+        self.is_coarse = is_coarse
+        self.net = UNet(8, 2 * (self.CORRECTIONS + 2) + 4, widths, carried=12)
 
     def forward(self, first: Tensor, second: Tensor, before: Pair, pair: Pair, after: Pair, time: Tensor) -> Blend:
+        if self.is_coarse:
+            first, second = halve(first), halve(second)
+            before, pair, after = before.halved(), pair.halved(), after.halved()
         size = size_of(first)
         motion = warp(pair.motion, pair.motion * (0.5 - time))
         # What has stopped stays put, however it moved before or moves next.
@@ -73,16 +77,12 @@ class MiddleLevel(nn.Module):
             motion / 4,
         ]
         sizes = torch.cat([length(vector) for vector in (*corrections, gaining - to_gain)], 1)
-        differences = [disagreement, first - blend, second - blend, pair.middle - blend, dx, dy]
+        differences = [disagreement, first - blend, second - blend, dx, dy]
         differences += [fine_detail(early), fine_detail(late)]
-        cues = [
-            compress(torch.cat(differences, 1)),
-            resize(torch.cat([torch.log(1 + 4 * sizes), compress(motion, 1)], 1), size),
-            time.expand_as(blend),
-            blend - 0.5,
-            compress(disagreement, 60).abs(),
-        ]
-        answer = self.net(cues)
+        cues = [compress(torch.cat(differences, 1)), compress(disagreement, 60).abs()]
+        small = halve(blend)
+        context = [compress_length(8 * sizes), compress(motion, 1), compress(pair.middle - small), small - 0.5]
+        answer, _ = self.net(cues, torch.cat([*context, time.expand_as(small)], 1).detach())
 
         # What the network is free to invent fades out where the two frames are the same.
         change = gaussian(halve((first - second).abs()), 1.4)

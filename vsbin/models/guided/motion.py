@@ -7,8 +7,20 @@ import torch
 from torch import Tensor, nn
 
 from vsbin.models.flow import are_apart, mix
-from vsbin.models.sampling import gaussian, halve, length, neighbours, resize, resize_flow, sample_along, size_of, warp
-from vsbin.models.unet import UNet, compress
+from vsbin.models.sampling import (
+    broadly,
+    fine_detail,
+    gaussian,
+    halve,
+    length,
+    neighbours,
+    resize,
+    resize_flow,
+    sample_along,
+    size_of,
+    warp,
+)
+from vsbin.models.unet import UNet, compress, compress_length
 
 
 class Pair(NamedTuple):
@@ -16,41 +28,56 @@ class Pair(NamedTuple):
 
     flows: Tensor  # half size: forward from the first frame, then backward from the second
     motion: Tensor  # half size: from the first frame to the second, through each pixel of the middle frame
-    middle: Tensor  # luma, still blurred
+    middle: Tensor  # half size: luma, still blurred
     apart: Tensor  # 0 where both are one picture, as at the end of a shot; else 1
+
+    def halved(self) -> "Pair":
+        return Pair(halve(self.flows) / 2, halve(self.motion) / 2, halve(self.middle), self.apart)
+
+
+def frame_flows(before: Tensor, after: Tensor, before_apart: Tensor, after_apart: Tensor) -> tuple[Tensor, Tensor]:
+    """The motion into a frame and out of it. At the end of a shot, one stands in for the other."""
+    incoming, outgoing = before * before_apart, after * after_apart
+    return incoming + outgoing * (1 - before_apart), outgoing + incoming * (1 - after_apart)
 
 
 class MotionLevel(nn.Module):
     CHOICES = 11
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], is_coarse: bool) -> None:
         super().__init__()
+        self.is_coarse = is_coarse
         self.net = UNet(2 * self.CHOICES + 3, self.CHOICES + 1, widths)
 
     def forward(self, first: Tensor, second: Tensor, flows: Tensor) -> Pair:
-        small_first, small_second = halve(first), halve(second)
+        lumas = halve(first), halve(second)
+        if self.is_coarse:
+            motion, share = self._choose(halve(lumas[0]), halve(lumas[1]), halve(flows) / 2)
+        else:
+            motion, share = self._choose(*lumas, flows)
+        motion = resize_flow(motion, size_of(flows))
+        early, late = sample_along(lumas[0], motion, [-0.5]), sample_along(lumas[1], motion, [0.5])
+        return Pair(flows, motion, early + resize(share, size_of(flows)) * (late - early), are_apart(first, second))
+
+    def _choose(self, first: Tensor, second: Tensor, flows: Tensor) -> tuple[Tensor, Tensor]:
+        """The motion, and the second frame's share of the middle one."""
         choices = _choices(flows[:, :2], -flows[:, 2:])
-        from_first = torch.cat([warp(small_first, -choice / 2) for choice in choices], 1)
-        from_second = torch.cat([warp(small_second, choice / 2) for choice in choices], 1)
+        from_first = torch.cat([sample_along(first, choice, [-0.5]) for choice in choices], 1)
+        from_second = torch.cat([sample_along(second, choice, [0.5]) for choice in choices], 1)
         errors = (from_first - from_second).abs()
-        pooled = gaussian(errors, 1.4)
         # With no training, the choices that match best already win.
-        prior = -2 * torch.log(pooled + 1e-3)
+        prior = -2 * torch.log(gaussian(halve(errors), 0.5) + 1e-3)
         distances = torch.cat([length(choice - choices[0]) for choice in choices[1:]], 1)
         sources = torch.cat([from_first[:, :1], from_second[:, 1:2]], 1)
         cues = [
             compress(errors, 60),
-            torch.log(1 + distances),
-            compress(sources - gaussian(sources, 1.4)),
+            compress_length(2 * distances),
+            compress(fine_detail(sources)),
             sources - 0.5,
         ]
-        answer = resize(self.net(cues), size_of(flows))
-        motion = mix(choices, torch.softmax(prior + 4 * answer[:, 1:], 1))
-
-        full = resize_flow(motion, size_of(first))
-        early, late = sample_along(first, full, [-0.5]), sample_along(second, full, [0.5])
-        share = resize(torch.sigmoid(4 * answer[:, :1]), size_of(first))
-        return Pair(flows, motion, early + share * (late - early), are_apart(first, second))
+        answer, _ = self.net(cues)
+        weights = resize(torch.softmax(prior + 4 * answer[:, 1:], 1), size_of(flows))
+        return mix(choices, weights), torch.sigmoid(4 * answer[:, :1])
 
 
 def _choices(forward: Tensor, backward: Tensor) -> list[Tensor]:
@@ -62,7 +89,7 @@ def _choices(forward: Tensor, backward: Tensor) -> list[Tensor]:
         from_second,
         warp(forward, -backward / 2),
         warp(backward, forward / 2),
-        gaussian(agreed, 3.0),
+        broadly(agreed),
         agreed,
         *neighbours(agreed, 5),
         torch.zeros_like(agreed),

@@ -6,10 +6,11 @@ from itertools import batched
 from torch import Tensor
 
 from vsbin.models.flow import are_apart, flow_both_ways
-from vsbin.models.guided.deblur import DeblurLevel
+from vsbin.models.guided.deblur import DeblurLevel, Estimate
 from vsbin.models.guided.middle import MiddleLevel
 from vsbin.models.guided.motion import MotionLevel, Pair
 from vsbin.models.guided.shutter import ShutterEstimator, gather_evidence
+from vsbin.models.guided.surroundings import Surroundings
 from vsbin.models.network import Network, Outputs
 from vsbin.models.plans import Job, guided_plan
 from vsbin.stream.plan import Plan
@@ -22,22 +23,27 @@ def _pairs(fields: Sequence[Tensor]) -> list[Pair]:
 class GuidedBIN(Network):
     def __init__(
         self,
-        motion_widths: Sequence[int] = (24, 32, 48),
-        deblur_widths: Sequence[int] = (24, 40, 64),
-        middle_widths: Sequence[int] = (24, 40, 64),
+        motion_widths: Sequence[int] = (32, 48, 64),
+        deblur_widths: Sequence[int] = (48, 64, 96),
+        middle_widths: Sequence[int] = (32, 64, 96),
         refinements: int = 2,
+        polishes: int = 2,
+        coarse_motion: bool = False,
         state_width: int = 16,
     ) -> None:
+        """`refinements` and `polishes` count level 2's later passes. `coarse_motion` halves levels 1 and 3."""
         super().__init__(
             motion_widths=motion_widths,
             deblur_widths=deblur_widths,
             middle_widths=middle_widths,
             refinements=refinements,
+            polishes=polishes,
+            coarse_motion=coarse_motion,
             state_width=state_width,
         )
-        self.motion = MotionLevel(motion_widths)
-        self.deblur = DeblurLevel(motion_widths, deblur_widths, refinements)
-        self.middle = MiddleLevel(middle_widths)
+        self.motion = MotionLevel(motion_widths, coarse_motion)
+        self.deblur = DeblurLevel(deblur_widths, refinements, polishes)
+        self.middle = MiddleLevel(middle_widths, coarse_motion)
         self.shutter = ShutterEstimator(state_width)
 
     def plan(self, job: Job) -> Plan:
@@ -56,10 +62,18 @@ class GuidedBIN(Network):
         pair = self.motion(first, second, flows)
         return pair.motion, pair.middle
 
+    def step_draft(self, previous: Tensor, luma: Tensor, following: Tensor, shutter: Tensor, *pairs: Tensor) -> Outputs:
+        before, after = _pairs(pairs)
+        return tuple(self.deblur.draft(Surroundings(previous, luma, following, before, after, shutter)))
+
     def step_sharpen(
-        self, previous: Tensor, luma: Tensor, following: Tensor, chroma: Tensor, shutter: Tensor, *pairs: Tensor
+        self, previous: Tensor, luma: Tensor, following: Tensor, chroma: Tensor, shutter: Tensor, *fields: Tensor
     ) -> Outputs:
-        sharp = self.deblur(previous, luma, following, chroma, *_pairs(pairs), shutter)
+        """`fields` are those of two pairs, and then of two drafts."""
+        before, after = _pairs(fields[: 2 * len(Pair._fields)])
+        earlier, draft = (Estimate(*each) for each in batched(fields[2 * len(Pair._fields) :], len(Estimate._fields)))
+        seen = Surroundings(previous, luma, following, before, after, shutter)
+        sharp = self.deblur.finish(seen, (previous, luma, following), chroma, earlier, draft)
         return sharp.luma, sharp.chroma
 
     def step_between(

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vsbin.models.convlstm import ConvLSTM
-from vsbin.models.guided.deblur import frame_flows
-from vsbin.models.sampling import gaussian, gradient, halve, length, resize, sample_along, size_of, warp
+from vsbin.models.guided.motion import frame_flows
+from vsbin.models.sampling import broadly, gaussian, halve, length, sample_along, size_of, warp
 
 CELL = 16
 PROFILE = tuple(step / 8 for step in range(-11, 12))
@@ -56,15 +56,15 @@ def gather_evidence(
     round_trip = length(forward + warp(flows_after[:, 2:], forward)) + length(
         backward + warp(flows_before[:, :2], backward)
     )
-    doubts = torch.cat([round_trip, length(outgoing - incoming), length(velocity - gaussian(velocity, 2.0))], 1)
+    doubts = torch.cat([round_trip, length(outgoing - incoming), length(velocity - broadly(velocity))], 1)
     evidence = [
         *(echo * 3 for echo in echoes),
         level(torch.cat(coarse, 1)),
-        level(_fine_derivatives(luma, resize(velocity / speed, (height, width)))),
+        level(_fine_derivatives(luma, velocity / speed)),
         pooled(torch.log(speed.clamp(max=16) + 0.1)),
         pooled((doubts / (speed + 0.2)).clamp(max=2)),
         pooled(1 / (1 + speed)),
-        level(small - gaussian(small, 2.0)),
+        level(small - broadly(small)),
         (before_apart * after_apart).expand(-1, 1, *cells),
     ]
     return torch.cat(evidence, 1) * torch.maximum(before_apart, after_apart)
@@ -80,10 +80,26 @@ def _autocorrelation(profile: Tensor) -> Tensor:
 
 
 def _fine_derivatives(luma: Tensor, direction: Tensor) -> Tensor:
-    """First and second derivatives, along the motion and across it, at the scale of one pixel."""
+    """First and second derivatives, along the motion and across it, at every second pixel."""
     x, y = direction[:, :1], direction[:, 1:]
-    dx, dy = gradient(luma)
-    (dxx, dxy), (_, dyy) = gradient(dx), gradient(dy)
+    keep, slope, curve, soften = (
+        [0, 0, 1, 0, 0],
+        [0, -0.5, 0, 0.5, 0],
+        [0.25, 0, -0.5, 0, 0.25],
+        [0, 0.1, 0.8, 0.1, 0],
+    )
+    factors = (
+        (keep, slope),
+        (slope, keep),
+        (keep, curve),
+        (slope, slope),
+        (curve, keep),
+        (keep, keep),
+        (soften, soften),
+    )
+    kernels = luma.new_tensor([[[[a * b for b in across] for a in down]] for down, across in factors])
+    filtered = F.conv2d(F.pad(luma, (2,) * 4, mode="replicate"), kernels, stride=2)
+    dx, dy, dxx, dxy, dyy, centre, soft = filtered.chunk(len(factors), 1)
     mixed = 2 * x * y * dxy
     return torch.cat(
         [
@@ -92,7 +108,7 @@ def _fine_derivatives(luma: Tensor, direction: Tensor) -> Tensor:
             x * x * dxx + y * y * dyy + mixed,
             y * y * dxx + x * x * dyy - mixed,
             x * y * (dyy - dxx) + (x * x - y * y) * dxy,
-            luma - gaussian(luma, 0.5),
+            centre - soft,
         ],
         1,
     )

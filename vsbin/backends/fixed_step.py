@@ -1,0 +1,33 @@
+"""A step that reads and writes fixed addresses, which lets a GPU replay it as one CUDA graph."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+
+class FixedStep:
+    def __init__(self, inputs: Mapping[int, Tensor], outputs: Sequence[Tensor], launch: Callable[[], None]) -> None:
+        """`inputs` are by position, less those that the step ignores. `launch` queues it on the current stream."""
+        self._inputs, self._outputs = inputs, outputs
+        # A graph holds only addresses, so what `launch` refers to must be kept alive too.
+        self._launch = launch
+        self._replay = _captured(launch, outputs[0].device) if outputs[0].is_cuda else launch
+
+    def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        for position, fixed in self._inputs.items():
+            fixed.copy_(inputs[position])
+        self._replay()
+        return [output.clone() for output in self._outputs]
+
+
+def _captured(launch: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    stream, graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+    # TensorRT finishes setting up in its first run, which therefore cannot be captured.
+    stream.wait_stream(torch.cuda.current_stream(device))
+    with torch.cuda.stream(stream):
+        launch()
+    # The default mode would fail any other thread that used CUDA meanwhile.
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        launch()
+    return graph.replay

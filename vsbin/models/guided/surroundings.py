@@ -1,0 +1,35 @@
+"""What level 2 reads of a frame and its neighbours, at half size."""
+
+import torch
+from torch import Tensor
+
+from vsbin.models.guided.motion import Pair, frame_flows
+from vsbin.models.sampling import halve, length, sample_along, warp
+from vsbin.models.unet import compress_length
+
+
+class Surroundings:
+    TEMPORAL_CANDIDATES = 8
+    CONTEXT = 4
+
+    def __init__(
+        self, previous: Tensor, luma: Tensor, following: Tensor, before: Pair, after: Pair, shutter: Tensor
+    ) -> None:
+        self.previous, self.luma, self.following = halve(previous), halve(luma), halve(following)
+        self.before, self.after, self.shutter = before, after, shutter
+        self.backward, self.forward = before.flows[:, 2:], after.flows[:, :2]
+        self.incoming, self.outgoing = frame_flows(-self.backward, self.forward, before.apart, after.apart)
+        self.velocity, self.acceleration = (self.incoming + self.outgoing) / 2, self.outgoing - self.incoming
+        # A closed shutter gives the frame back exactly, whatever the weights are.
+        self.strength = (shutter * 4).clamp(max=1)
+
+    def temporal_candidates(self) -> Tensor:
+        """Both neighbours aligned, then as they are; both middle frames; and the frame moved by its acceleration."""
+        aligned = [warp(self.previous, self.backward), warp(self.following, self.forward)]
+        moved = sample_along(self.luma, self.acceleration, (-0.25, 0.25))
+        others = [self.previous, self.following, self.before.middle, self.after.middle]
+        return torch.cat([*aligned, *others, moved], 1) - self.luma
+
+    def context(self, path: Tensor) -> list[Tensor]:
+        lengths = torch.cat([2 * length(path), 4 * length(self.acceleration)], 1)
+        return [compress_length(lengths), self.shutter.expand_as(self.luma), self.luma - 0.5]
