@@ -8,6 +8,7 @@ import vapoursynth as vs
 
 from vsbin import Interpolate
 from vsbin.backends.choose import FASTEST_FIRST, obstacle
+from vsbin.benchmark.measure import panning_clip
 from vsbin.cli.arguments import frame_size, positive
 
 # Source frames that pay for start-up and for filling the window, and are not timed.
@@ -25,13 +26,15 @@ def render(clip: vs.VideoNode, frames: int) -> tuple[float, list[np.ndarray]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("video")
+    parser.add_argument("video", nargs="?", help="default: a pan over noise")
     parser.add_argument("--size", type=frame_size, default=(1280, 720))
     parser.add_argument("--frames", type=positive, default=4, help="source frames to time")
     parser.add_argument("--model", default="default")
     options = parser.parse_args()
 
-    source = vs.core.bs.VideoSource(options.video, cachemode=0).resize.Bicubic(*options.size, format=vs.YUV420P16)
+    length = 2 * WARM_UP + options.frames
+    source = vs.core.bs.VideoSource(options.video, cachemode=0) if options.video else panning_clip(options.size, length)
+    source = source.resize.Bicubic(*options.size, format=vs.YUV420P16)
     reference_time = 0.0
     reference: list[np.ndarray] = []
     print(f"{'back end':10}{'s/frame':>9}{'speed':>8}{'worst dB':>10}")

@@ -5,17 +5,18 @@ import pytest
 import vapoursynth as vs
 from clips import all_samples, blurry_clip, clip_of, clip_psnr, film, interpolate, psnr
 
-from vsbin.models.catalogue import WEIGHTS
+from vsbin.models.catalogue import SHIPPED, WEIGHTS
 from vsbin.models.convlstm import ConvLSTM
 
 SIZE = (160, 112)
 HALF_TIMES = np.arange(12) / 2
 
 
+@pytest.mark.parametrize("model", SHIPPED)
 @pytest.mark.parametrize("shutter", [0.6, 1.0, 1.375])
-def test_both_kinds_of_frame_beat_a_flawless_interpolator_that_keeps_the_blur(shutter):
+def test_both_kinds_of_frame_beat_a_flawless_interpolator_that_keeps_the_blur(shutter, model):
     truth, ideal = (clip_of(film(HALF_TIMES, exposure, size=SIZE)) for exposure in (0, shutter))
-    result = interpolate(ideal[::2])
+    result = interpolate(ideal[::2], model=model)
     for frames in (slice(2, 10, 2), slice(3, 10, 2)):
         assert clip_psnr(result[frames], truth[frames], 8) > clip_psnr(ideal[frames], truth[frames], 8) + 3
 
@@ -83,4 +84,4 @@ def test_the_flow_model_stays_between_its_frames_where_nothing_can_be_followed()
 
 
 def test_the_shipped_weights_are_under_10_mb():
-    assert 0 < (WEIGHTS / "default.safetensors").stat().st_size < 10e6
+    assert sum((WEIGHTS / f"{name}.safetensors").stat().st_size for name in SHIPPED) < 10e6

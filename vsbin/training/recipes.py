@@ -29,7 +29,7 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
             "motion_widths": (32, 48),
             "deblur_widths": (32, 48, 64),
             "middle_widths": (32, 48, 64),
-            "refinements": 0,
+            "refinements": 1,
             "polishes": 0,
             "coarse_motion": True,
         },
