@@ -3,23 +3,47 @@
 import io
 import threading
 import warnings
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from vsbin.backends.cache import Graph
 from vsbin.models.network import Network, Outputs
-from vsbin.models.sampling import sharing_grids
+from vsbin.models.sampling import sharing_grids, size_of
 
 OPSET = 20
 # The exporter keeps its state in globals.
 _exporting = threading.Lock()
 
 
+class _ShapeOnlyConv(torch.autograd.Function):
+    """A trace needs only a convolution's shape, and most processors would take minutes to compute one in fp16."""
+
+    @staticmethod
+    def forward(context: Any, layer: nn.Conv2d, features: Tensor, *weights: Tensor) -> Tensor:
+        axes = zip(size_of(features), layer.kernel_size, layer.padding, layer.dilation, layer.stride, strict=True)
+        size = [(side + 2 * int(pad) - gap * (kernel - 1) - 1) // stride + 1 for side, kernel, pad, gap, stride in axes]
+        return features.new_zeros(int(features.shape[0]), layer.out_channels, *size)
+
+    @staticmethod
+    def symbolic(onnx: Any, layer: nn.Conv2d, *inputs: Any) -> Any:
+        spacing = {"pads_i": layer.padding * 2, "strides_i": layer.stride, "dilations_i": layer.dilation}
+        return onnx.op("Conv", *inputs, kernel_shape_i=layer.kernel_size, group_i=layer.groups, **spacing)
+
+
+def _convolve(layer: nn.Conv2d, features: Tensor) -> Tensor:
+    return _ShapeOnlyConv.apply(layer, features, *layer.parameters())
+
+
 class _OneStep(nn.Module):
     def __init__(self, network: Network, step: str) -> None:
         super().__init__()
         self.network, self.step = network, step
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.forward = partial(_convolve, layer)  # type: ignore[method-assign]
 
     def forward(self, *inputs: Tensor) -> Outputs:
         return self.network.step(self.step)(*inputs)

@@ -1,7 +1,7 @@
 """The small U-Net that every level of the pyramid uses to weigh its candidates."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
 
 import torch
@@ -47,7 +47,8 @@ class Projection(HalfSafe):
     def forward(self, features: Tensor) -> Tensor:
         features = features.to(self.head.weight.dtype)
         with training_precision(features):
-            if not is_export():
+            # fp16 is for GPUs alone.
+            if not is_export() or features.dtype == torch.float16:
                 return self.head(features).contiguous().float()
             # As a product it comes out in planes. OpenVINO takes ten times as long to part a convolution's channels.
             pixels = features.permute(0, 2, 3, 1).reshape(-1, self.head.in_channels)
@@ -61,7 +62,8 @@ def has_fast_bf16(like: Tensor) -> bool:
 
 def training_precision(like: Tensor) -> AbstractContextManager[object]:
     """Training uses bf16 where it is fast. In inference, the type of the weights decides."""
-    return torch.autocast(like.device.type, torch.bfloat16, enabled=torch.is_grad_enabled() and has_fast_bf16(like))
+    is_narrow = torch.is_grad_enabled() and has_fast_bf16(like)
+    return torch.autocast(like.device.type, torch.bfloat16) if is_narrow else nullcontext()
 
 
 class UNet(HalfSafe):
