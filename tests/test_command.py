@@ -35,24 +35,10 @@ def video(tmp_path):
 def test_run_keeps_audio_subtitles_tags_and_variable_timing(suffix, tmp_path):
     (tmp_path / "lines.srt").write_text("1\n00:00:00,000 --> 00:00:00,200\nHello\n")
     source = tmp_path / 'it\'s $(a) "film" %d=é.mkv'
-    inputs = [
-        "-f",
-        "lavfi",
-        "-i",
-        "sine=duration=0.5",
-        "-i",
-        tmp_path / "lines.srt",
-        "-i",
-        write_video(tmp_path / "v.mp4", film(range(5))),
-    ]
-    timing = [
-        "-vf",
-        "setsar=4/3,settb=1/1000,setpts='if(lt(N,2),40*N,120*N-160)+80'",
-        "-fps_mode",
-        "passthrough",
-        "-enc_time_base:v",
-        "1/1000",
-    ]
+    silent = write_video(tmp_path / "silent.mp4", film(range(5)))
+    inputs = ["-f", "lavfi", "-i", "sine=duration=0.5", "-i", tmp_path / "lines.srt", "-i", silent]
+    late_and_uneven = "setsar=4/3,settb=1/1000,setpts='if(lt(N,2),40*N,120*N-160)+80'"
+    timing = ["-vf", late_and_uneven, "-fps_mode", "passthrough", "-enc_time_base:v", "1/1000"]
     tags = ["-colorspace", "bt2020nc", "-color_trc", "arib-std-b67", "-color_primaries", "bt2020", "-color_range", "tv"]
     run("ffmpeg", *inputs, *timing, *tags, "-pix_fmt", "yuv420p10le", "-c:a", "alac", source)
 
@@ -66,12 +52,29 @@ def test_run_keeps_audio_subtitles_tags_and_variable_timing(suffix, tmp_path):
     assert len(times(output)) == 10
 
 
+def test_a_target_rate_keeps_the_duration_of_a_variable_rate_source(tmp_path):
+    pause = ["-vf", "setpts='(N+4*gte(N,4))/20/TB'", "-fps_mode", "passthrough"]
+    source = write_video(tmp_path / "in.mkv", film(range(6)), *pause, fps=20)
+    assert main(["run", str(source), str(tmp_path / "out.mp4"), "--fpsnum", "60"]) == 0
+    assert np.allclose(times(tmp_path / "out.mp4"), np.arange(30) / 60, atol=0.001)
+
+
+@pytest.mark.parametrize("name", ["in.mkv", "in.avi", "in.h264"])
+def test_a_constant_rate_stays_exact_whatever_the_containers_timestamps(name, tmp_path):
+    source = write_video(tmp_path / name, film(range(8)), "-c:v", "libx264", fps="24000/1001")
+    assert main(["run", str(source), str(tmp_path / "out.mp4")]) == 0
+    (picture,) = streams(tmp_path / "out.mp4")
+    assert (picture["r_frame_rate"], picture["nb_frames"]) == ("48000/1001", "16")
+    assert np.allclose(np.diff(times(tmp_path / "out.mp4")), 1001 / 48000, atol=2e-5)
+
+
 def test_run_keeps_a_phone_video_upright(tmp_path):
-    upright = write_video(tmp_path / "stored.mp4", film(range(2), size=(HEIGHT, WIDTH)))
+    upright = write_video(tmp_path / "stored.mp4", film(range(2), size=(HEIGHT, WIDTH)), "-vf", "setsar=2")
     run("ffmpeg", "-i", upright, "-c", "copy", "-metadata:s:v", "rotate=90", source := tmp_path / "phone.mp4")
     output = tmp_path / "out.mp4"
     assert main(["run", str(source), str(output), "--deblur", "0"]) == 0
     assert psnr(first_frame(output) / 255, first_frame(source) / 255) > 33
+    assert streams(output)[0]["sample_aspect_ratio"] == "1:2"
 
 
 @pytest.mark.parametrize(

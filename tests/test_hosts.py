@@ -1,7 +1,6 @@
 """The installed plugin in the programs that people run it in."""
 
 import json
-import os
 import runpy
 import signal
 import subprocess
@@ -15,6 +14,7 @@ from clips import HEIGHT, ROOT, WIDTH, all_samples, blurry_clip, film, run, tool
 from vapoursynth import core
 
 from vsbin.backends.cuda_driver import driver_version
+from vsbin.cli.run import VSPIPE
 
 EXAMPLES = ROOT / "scripts/examples"
 FRAME_BYTES = WIDTH * HEIGHT * 3 // 2
@@ -54,7 +54,9 @@ def test_an_encode_in_chunks_is_the_same_as_one_made_whole(video):
 
 def test_timecodes_of_a_variable_rate_clip_keep_its_duration(video, tmp_path):
     mixed = "clip[:2].std.AssumeFPS(fpsnum=25) + clip[2:5].std.AssumeFPS(fpsnum=10)"
-    run(tool("vspipe"), "-t", tmp_path / "times", script(tmp_path, video, f"({mixed}).bin.Interpolate()"), "--")
+    # vspipe lists when each frame starts, so one more frame shows where the result ends.
+    output = f"(({mixed}).bin.Interpolate() + clip[0])"
+    run(tool("vspipe"), "-t", tmp_path / "times", script(tmp_path, video, output), "--")
     times = [float(line) for line in (tmp_path / "times").read_text().splitlines()[1:]]
     assert times == [0, 20, 40, 60, 80, 130, 180, 230, 280, 330, 380]
 
@@ -71,11 +73,11 @@ def test_instances_side_by_side_and_in_a_chain_at_any_thread_count(threads):
 
 @pytest.mark.parametrize("stop", ["interrupt", "close the pipe"])
 def test_a_clip_of_100_million_frames_starts_and_can_be_stopped(stop, video, tmp_path):
-    command = [tool("vspipe"), script(tmp_path, video, "(clip[:10] * 10_000_000).bin.Interpolate()"), "-"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, process_group=0) as vspipe:
+    command = [VSPIPE, script(tmp_path, video, "(clip[:10] * 10_000_000).bin.Interpolate()"), "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as vspipe:
         assert len(vspipe.stdout.read(2 * FRAME_BYTES)) == 2 * FRAME_BYTES
         if stop == "interrupt":
-            os.killpg(vspipe.pid, signal.SIGINT)
+            vspipe.send_signal(signal.SIGINT)
         else:
             vspipe.stdout.close()
         # The limit only turns a hang into a failure.

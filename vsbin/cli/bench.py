@@ -47,7 +47,7 @@ def execute(options: argparse.Namespace) -> None:
                 except BrokenProcessPool:
                     raise Refusal(f"{method} was killed at this size, most likely for lack of memory") from None
                 times = (2 / figures.frame, figures.frame, figures.start, figures.reload, figures.seek)
-                shares = [figures.shares[part] for part in PARTS] if figures.shares else []
+                shares = [figures.shares.get(part, 0) for part in PARTS] if figures.shares else []
                 shares += [1 - sum(shares)] if shares else []
                 cells = [*(f"{value:10.3f}" for value in times), f"{figures.megabytes:10.0f}"]
                 print(label, *cells, *(f"{share:10.0%}" for share in shares), flush=True)

@@ -40,20 +40,8 @@ def encoder_command(source: Path, draft: Path, suffix: str, encoder: list[str] |
 
     command = ["ffmpeg", "-v", "error", "-nostdin", "-progress", "pipe:1"]
     command += ["-itsoffset", f"{max(delay, 0):.6f}", "-f", "matroska", "-i", "pipe:0", "-i", str(source)]
-    command += [
-        "-map",
-        "0:v",
-        "-map",
-        "1:a?",
-        "-map",
-        "1:s?",
-        "-map_metadata",
-        "1",
-        "-map_chapters",
-        "1",
-        "-c:a",
-        "copy",
-    ]
+    command += ["-map", "0:v", "-map", "1:a?", "-map", "1:s?", "-c:a", "copy"]
+    command += ["-map_metadata", "1", "-map_chapters", "1", *_aspect(video)]
     if muxer == "matroska":
         # Attachments hold the subtitles' fonts.
         command += ["-map", "1:t?"]
@@ -68,6 +56,15 @@ def encoder_command(source: Path, draft: Path, suffix: str, encoder: list[str] |
                 command += [option, video[tag]]
     timing = ["-fps_mode", "passthrough", "-enc_time_base:v", "1/120000"]
     return [*command, *timing, *(encoder or default_encoder), "-f", muxer, str(draft)]
+
+
+def _aspect(video: dict[str, Any]) -> list[str]:
+    """vspipe's stream has square pixels, and a rotated source is already turned upright."""
+    if video.get("sample_aspect_ratio", "1:1") == "1:1":
+        return []
+    sides = video["display_aspect_ratio"].split(":")
+    is_turned = any(abs(data.get("rotation", 0)) % 180 == 90 for data in video.get("side_data_list", ()))
+    return ["-aspect", ":".join(reversed(sides) if is_turned else sides)]
 
 
 def _probe(source: Path) -> dict[str, Any]:

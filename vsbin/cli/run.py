@@ -15,6 +15,7 @@ from tqdm import tqdm
 from vsbin import Interpolate
 from vsbin.cli.arguments import add_filter_arguments, add_overwrite, check_free, filter_arguments
 from vsbin.cli.encoding import encoder_command
+from vsbin.cli.source import open_source
 from vsbin.errors import Refusal
 from vsbin.files import written_whole
 
@@ -46,11 +47,10 @@ def execute(options: argparse.Namespace) -> None:
 
     with written_whole(output) as draft:
         encode = encoder_command(source, draft, output.suffix.lower(), options.encoder)
-        index, arguments = draft.with_name("index"), filter_arguments(options)
+        work, arguments = draft.parent, filter_arguments(options)
         # Evaluating it here first gives a refusal in one line, and the length for the progress bar.
-        clip = vs.core.bs.VideoSource(str(source), cachemode=3, cachepath=str(index), showprogress=False)
-        length = Interpolate(clip, **arguments).num_frames
-        settings = {"source": source, "index": index, "arguments": json.dumps(arguments)}
+        length = Interpolate(open_source(source, work, "fpsnum" in arguments), **arguments).num_frames
+        settings = {"source": source, "work": work, "arguments": json.dumps(arguments)}
         # Matroska carries each frame's own time, so a variable frame rate stays in step with the audio.
         render = [str(VSPIPE), "-c", "mkv", *(f for item in settings.items() for f in ("-a", "{}={}".format(*item)))]
         _pipe([*render, str(Path(__file__).with_suffix(".vpy")), "-"], encode, length)

@@ -1,8 +1,10 @@
-"""What `vsbin run` gives to vspipe. `source` and `arguments` come from its command line."""
+"""What `vsbin run` gives to vspipe. `source`, `work` and `arguments` come from its command line."""
 
 import json
+from pathlib import Path
 
-from vapoursynth import core
+from vsbin.cli.source import open_source
 
-clip = core.bs.VideoSource(globals()["source"], cachemode=3, cachepath=globals()["index"], showprogress=False)
-core.bin.Interpolate(clip, **json.loads(globals()["arguments"])).set_output()
+arguments = json.loads(globals()["arguments"])
+clip = open_source(Path(globals()["source"]), Path(globals()["work"]), "fpsnum" in arguments)
+clip.bin.Interpolate(**arguments).set_output()

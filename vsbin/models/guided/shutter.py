@@ -21,6 +21,8 @@ LAGS = range(1, 16)
 EVIDENCE_CHANNELS = 2 * len(LAGS) + 19
 # Class n is a shutter of n/8 frame. Class 0 is sharp.
 CLASSES = 13
+# Anything shorter looks like a sharp picture whose texture happens to run along the motion.
+SHORTEST_TRUSTED = 3
 
 
 def gather_evidence(
@@ -148,8 +150,8 @@ class ShutterEstimator(nn.Module):
 
 def decide(belief: Tensor) -> Tensor:
     """Deblurring a sharp picture costs far more than sparing a blurred one, so doubt closes the shutter."""
-    # With no evidence this is about 0.7, the share of blurred scenes in training.
-    blurred = belief[:, 1:].sum(1, keepdim=True)
     lengths = belief.new_tensor([index / 8 for index in range(CLASSES)]).view(1, -1, 1, 1)
-    expected = (belief * lengths).sum(1, keepdim=True) / (blurred + 1e-6)
-    return expected * ((blurred - 0.8) / 0.12).clamp(0, 1)
+    expected = (belief * lengths).sum(1, keepdim=True) / (1 - belief[:, :1] + 1e-6)
+    # With no evidence this is about 0.65, the share of such scenes in training.
+    blurred = belief[:, SHORTEST_TRUSTED:].sum(1, keepdim=True)
+    return expected * ((blurred - 0.75) / 0.15).clamp(0, 1)
