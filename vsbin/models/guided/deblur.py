@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from vsbin.models.convlstm import ConvLSTM
 from vsbin.models.flow import mix
+from vsbin.models.guided.colour import Colourist
 from vsbin.models.guided.exposure import (
     DECONVOLUTION_CANDIDATES,
     SHIFT_CANDIDATES,
@@ -24,10 +25,9 @@ from vsbin.models.guided.polish import Polisher
 from vsbin.models.guided.surroundings import Surroundings
 from vsbin.models.guided.velocity import Velocity
 from vsbin.models.network import HalfSafe
-from vsbin.models.sampling import fine_detail, halve, length, resize, sample_along, size_of, warp
+from vsbin.models.sampling import fine_detail, halve, length, resize, size_of, warp
 from vsbin.models.unet import Projection, UNet, compress, training_precision
 
-CHROMA_TAPS = (-1.0, -0.5, -0.25, 0.25, 0.5, 1.0)
 SUMMARY_WIDTH = 16
 
 
@@ -111,8 +111,7 @@ class DeblurLevel(nn.Module):
         self.summariser = Projection(width, SUMMARY_WIDTH)
         self.refiner = Refiner(widths, refinements) if refinements else None
         width = width if refinements else SUMMARY_WIDTH
-        self.colourist = Projection(width, len(CHROMA_TAPS))
-        nn.init.zeros_(self.colourist.head.weight)
+        self.colourist = Colourist(width)
         self.polishers = nn.ModuleList(Polisher(width, is_first=number == 0) for number in range(polishes))
 
     def draft(self, seen: Surroundings) -> Estimate:
@@ -140,13 +139,5 @@ class DeblurLevel(nn.Module):
         features = estimate.features
         for polisher in self.polishers:
             sharp, features = polisher(seen, lumas, sharp, blur, features)
-        colour_weights = self.colourist(estimate.features) * seen.strength
-        return Deblurred(sharp, _deblur_chroma(chroma, estimate.path.detach(), colour_weights), estimate)
-
-
-def _deblur_chroma(chroma: Tensor, path: Tensor, weights: Tensor) -> Tensor:
-    """Works at half the luma's size whatever the subsampling, which is all the colour detail that blur leaves."""
-    small, weights = resize(chroma, size_of(path)), resize(weights, size_of(path))
-    blue, red = sample_along(small, path, CHROMA_TAPS).chunk(2, 1)
-    correction = torch.cat([weigh(blue - small[:, :1], weights), weigh(red - small[:, 1:], weights)], 1)
-    return chroma + resize(correction, size_of(chroma))
+        colour = self.colourist(seen, chroma, halve(sharp).detach(), estimate.path.detach(), estimate.features)
+        return Deblurred(sharp, colour, estimate)

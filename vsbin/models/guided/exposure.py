@@ -12,6 +12,8 @@ TAPS = (-1.5, -1.0, -0.75, -0.5, -0.25, 0.25, 0.5, 0.75, 1.0, 1.5)
 # A box blur's exact inverse is a sum of its slope at these places.
 SLOPE_TAPS = (-1.5, -0.5, 0.5, 1.5)
 EXPOSURE_TAPS = tuple((index + 0.5) / 8 - 0.5 for index in range(8))
+# Up to this many pixels, those taps cover the path.
+DENSE_PATH = 10
 RESIDUAL_TAPS = (-1.0, -0.5, -0.25, 0.25, 0.5, 1.0)
 
 SHIFT_CANDIDATES = len(TAPS) + len(SLOPE_TAPS) + 1
@@ -29,7 +31,12 @@ class Blur(NamedTuple):
 
     def apply(self, luma: Tensor) -> Tensor:
         """Equation 1."""
-        return sample_along(luma, self.path, EXPOSURE_TAPS, bend=self.bend).mean(1, keepdim=True)
+        # On a long path the taps lie apart, and their comb would stripe the result. This fills the gaps.
+        path = self.path.detach()
+        gap = path * ((length(path) / DENSE_PATH - 1).clamp(0, 1) / len(EXPOSURE_TAPS))
+        behind, ahead = sample_along(luma, gap, (-1 / 3, 1 / 3)).chunk(2, 1)
+        filled = luma + (behind + ahead - 2 * luma) / 3
+        return sample_along(filled, self.path, EXPOSURE_TAPS, bend=self.bend).mean(1, keepdim=True)
 
 
 def weigh(candidates: Tensor, weights: Tensor) -> Tensor:

@@ -152,6 +152,6 @@ def decide(belief: Tensor) -> Tensor:
     """Deblurring a sharp picture costs far more than sparing a blurred one, so doubt closes the shutter."""
     lengths = belief.new_tensor([index / 8 for index in range(CLASSES)]).view(1, -1, 1, 1)
     expected = (belief * lengths).sum(1, keepdim=True) / (1 - belief[:, :1] + 1e-6)
-    # With no evidence this is about 0.65, the share of such scenes in training.
+    # With no evidence this is about 0.75.
     blurred = belief[:, SHORTEST_TRUSTED:].sum(1, keepdim=True)
-    return expected * ((blurred - 0.75) / 0.15).clamp(0, 1)
+    return expected * ((blurred - 0.8) / 0.12).clamp(0, 1)
