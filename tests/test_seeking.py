@@ -76,17 +76,13 @@ def test_there_is_no_seam_because_the_state_has_no_cycle():
         assert np.array_equal(all_samples(interpolate(clip[start:])[28 - 2 * start :][:2]), whole)
 
 
-def test_psnr_is_level_from_frame_to_frame():
-    # The picture repeats across the frame, so every frame shows the same things.
-    def tiled(shutter):
-        tile = film([0], size=(48, 64))[0]
-        moments = range(-2, 3) if shutter else [0]
-        shown = [np.mean([np.roll(tile, 6 * n + moment, 2) for moment in moments], 0) for n in range(16)]
-        return np.tile(shown, (1, 1, 1, 6))
-
-    result = all_samples(interpolate(clip_of(tiled(1)))[10:28:2]).reshape(9, 3, 64, -1)
-    scores = [psnr(ours[..., 96:192], true[..., 96:192]) for ours, true in zip(result, tiled(0)[5:14], strict=True)]
-    assert abs(np.mean(scores[:4]) - np.mean(scores[4:8])) < 0.05
+def test_psnr_does_not_depend_on_where_a_frame_stands():
+    # The motion repeats every seven frames, so each picture comes at several places in any other cycle.
+    times = [0, 1, 2, 3, 2.25, 1.5, 0.75] * 5
+    result = all_samples(interpolate(clip_of(film(times, 1.0)))[14:56:2])
+    truth = all_samples(clip_of(film(times[7:28])))
+    scores = np.reshape(list(map(psnr, result, truth)), (3, 7))
+    assert np.ptp(scores, axis=0).max() < 0.05
 
 
 def test_memory_does_not_grow_with_the_frames_played(threads):
