@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--work", type=Path, help="where the run keeps its state and curve (default: OUTPUT.work)")
     add_overwrite(parser)
     parser.add_argument_group("the default and fast presets").add_argument(
-        "--scenes", type=positive, default=10_000, help="how many to render, at 0.6 MB each (default: 10000)"
+        "--scenes", type=positive, default=6720, help="how many to render, at 0.6 MB each (default: 6720)"
     )
     paper = parser.add_argument_group("the paper's presets")
     paper.add_argument("--recurrence", choices=("convlstm", "lstm", "none", "off"), default="convlstm")

@@ -23,7 +23,7 @@ from vsbin.training.sources import Sources
 
 # For each shipped model: its options, and the steps that its pyramid trains for.
 GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
-    "default": ({}, 10_000),
+    "default": ({}, 6600),
     "fast": (
         {
             "motion_widths": (32, 48),
@@ -33,7 +33,7 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
             "polishes": 0,
             "coarse_motion": True,
         },
-        8000,
+        3600,
     ),
 }
 SHUTTER_STEPS = 4000
@@ -91,12 +91,12 @@ def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -
 
     options, full_steps = GUIDED_PRESETS[recipe.preset]
     model = GuidedBIN(**options).to(memory_format=torch.channels_last)
-    steps = recipe.steps or full_steps
+    shutter_steps = min(recipe.steps or SHUTTER_STEPS, SHUTTER_STEPS)
     # The estimator is tiny, so it stays on the CPU.
-    train(ShutterTask(model, scenes, validation), folder / "shutter", min(steps, SHUTTER_STEPS), recipe.seed)
+    train(ShutterTask(model, scenes, validation), folder / "shutter", shutter_steps, recipe.seed)
     pools = Pool(scenes, device), Pool(validation, device)
     task = PyramidTask(model.to(device), *pools, 1 if device == "cpu" else GPU_BATCH_SCALE)
-    train(task, folder / "pyramid", steps, recipe.seed)
+    train(task, folder / "pyramid", recipe.steps or full_steps, recipe.seed)
     # Half precision scores the same, in a file half the size.
     return model.half()
 
