@@ -2,19 +2,23 @@ import os
 from collections import Counter
 
 import pytest
+import torch
 import vapoursynth as vs
 from hypothesis import settings
 
 from vsbin.backends.torch_backend import TorchBackend
 
+# Two workers share the cores, and torch's threads spin while they wait.
+torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def engine_cache(tmp_path_factory):
+def engine_cache(tmp_path_factory, worker_id):
     """Every engine is really built, once for the whole run, and the user's cache is left alone."""
-    os.environ["VSBIN_CACHE"] = str(tmp_path_factory.mktemp("engines"))
+    own = tmp_path_factory.getbasetemp()
+    os.environ["VSBIN_CACHE"] = str((own if worker_id == "master" else own.parent) / "engines")
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import io
 import threading
 import warnings
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -23,8 +23,9 @@ class _ShapeOnlyConv(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, layer: nn.Conv2d, features: Tensor, *weights: Tensor) -> Tensor:
-        axes = zip(size_of(features), layer.kernel_size, layer.padding, layer.dilation, layer.stride, strict=True)
-        size = [(side + 2 * int(pad) - gap * (kernel - 1) - 1) // stride + 1 for side, kernel, pad, gap, stride in axes]
+        pads = cast(tuple[int, int], layer.padding)
+        axes = zip(size_of(features), layer.kernel_size, pads, layer.dilation, layer.stride, strict=True)
+        size = [(side + 2 * pad - gap * (kernel - 1) - 1) // stride + 1 for side, kernel, pad, gap, stride in axes]
         return features.new_zeros(int(features.shape[0]), layer.out_channels, *size)
 
     @staticmethod
