@@ -1,4 +1,5 @@
 import os
+import signal
 from collections import Counter
 
 import pytest
@@ -8,6 +9,8 @@ from hypothesis import settings
 
 from vsbin.backends.torch_backend import TorchBackend
 
+# A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # Two workers share the cores, and torch's threads spin while they wait.
 torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
