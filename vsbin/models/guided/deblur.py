@@ -95,7 +95,7 @@ class Refiner(nn.Module):
         hidden = self.memory.recall(warp(earlier.features, halve(seen.backward) / 2), draft.features, kept)
         estimate = draft._replace(features=torch.cat([draft.features.to(hidden.dtype), hidden], 1))
         remembered = (warp(earlier.luma, seen.backward) - draft.luma) * seen.before.apart * kept
-        aligned = torch.cat([warp(seen.previous, seen.backward), warp(seen.following, seen.forward)], 1) - seen.luma
+        aligned = seen.aligned(seen.previous, seen.luma, seen.following)
         for refine in self.passes:
             unexplained = deconvolution_candidates(seen.luma, estimate.luma, Blur(estimate.path, estimate.bend))
             estimate = refine(seen, estimate, [*unexplained, remembered, aligned])
@@ -135,9 +135,10 @@ class DeblurLevel(nn.Module):
         size, correction = size_of(lumas[1]), estimate.luma - seen.luma
         # Enlarging softens, so the correction is sharpened first.
         sharp = lumas[1] + resize(correction + fine_detail(correction) * 0.8, size)
-        blur = Blur(estimate.path, estimate.bend).resized(size)
-        features = estimate.features
-        for polisher in self.polishers:
-            sharp, features = polisher(seen, lumas, sharp, blur, features)
+        if self.polishers:
+            blur, aligned = Blur(estimate.path, estimate.bend).resized(size), seen.aligned(*lumas)
+            features = estimate.features
+            for polisher in self.polishers:
+                sharp, features = polisher(lumas[1], aligned, sharp, blur, features, seen.strength)
         colour = self.colourist(seen, chroma, halve(sharp).detach(), estimate.path.detach(), estimate.features)
         return Deblurred(sharp, colour, estimate)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from vsbin.models.guided.motion import Pair, frame_flows
-from vsbin.models.sampling import halve, length, sample_along, warp
+from vsbin.models.sampling import halve, length, resize_flow, sample_along, size_of, warp
 from vsbin.models.unet import compress_length
 
 
@@ -23,12 +23,17 @@ class Surroundings:
         # A closed shutter gives the frame back exactly, whatever the weights are.
         self.strength = (shutter * 4).clamp(max=1)
 
+    def aligned(self, previous: Tensor, luma: Tensor, following: Tensor) -> Tensor:
+        """Both neighbours warped onto the frame, less the frame. The three may be of any size."""
+        backward, forward = (resize_flow(flow, size_of(luma)) for flow in (self.backward, self.forward))
+        return torch.cat([warp(previous, backward), warp(following, forward)], 1) - luma
+
     def temporal_candidates(self) -> Tensor:
         """Both neighbours aligned, then as they are; both middle frames; and the frame moved by its acceleration."""
-        aligned = [warp(self.previous, self.backward), warp(self.following, self.forward)]
+        aligned = self.aligned(self.previous, self.luma, self.following)
         moved = sample_along(self.luma, self.acceleration, (-0.25, 0.25))
         others = [self.previous, self.following, self.before.middle, self.after.middle]
-        return torch.cat([*aligned, *others, moved], 1) - self.luma
+        return torch.cat([aligned, torch.cat([*others, moved], 1) - self.luma], 1)
 
     def context(self, path: Tensor) -> list[Tensor]:
         lengths = torch.cat([2 * length(path), 4 * length(self.acceleration)], 1)
