@@ -76,7 +76,7 @@ def _ratio_to_target(source_rate: Fraction, fpsnum: int | None, fpsden: int) -> 
         raise Refusal(f"fpsnum and fpsden must be above 0, not {fpsnum} and {fpsden}")
     if not source_rate:
         raise Refusal("the clip has no frame rate, so fpsnum cannot apply; use factor, or set one with AssumeFPS")
-    ratio = Fraction(fpsnum, fpsden) / source_rate
+    ratio = Fraction(fpsnum) / Fraction(fpsden) / source_rate
     if not 1 <= ratio <= GREATEST_RATIO:
         raise Refusal(
             f"the target of {fpsnum}/{fpsden} fps must be 1 to {GREATEST_RATIO} times the clip's {source_rate}"

@@ -100,10 +100,11 @@ static void VS_CC raise_errors(const VSMap *in, VSMap *out, void *data, VSCore *
 VS_EXTERNAL_API(void) VapourSynthPluginInit2(VSPlugin *plugin, const VSPLUGINAPI *api) {
     api->configPlugin("org.vsbin.bin", "bin", "Blurry video frame interpolation", VS_MAKE_VERSION(0, 1),
                       VAPOURSYNTH_API_VERSION, 0, plugin);
+    /* Python's binding truncates a float given for an int without a word, so numbers are declared as floats. */
     api->registerFunction("Interpolate",
-                          "clip:vnode;model:data:opt;shutter:float:opt;deblur:int:opt;factor:int:opt;"
-                          "fpsnum:int:opt;fpsden:int:opt;scene_threshold:float:opt;"
-                          "backend:data:opt;device:int:opt;precision:data:opt;",
+                          "clip:vnode;model:data:opt;shutter:float:opt;deblur:float:opt;factor:float:opt;"
+                          "fpsnum:float:opt;fpsden:float:opt;scene_threshold:float:opt;"
+                          "backend:data:opt;device:int:opt;precision:data:opt;dedup:float:opt;",
                           "clip:vnode;", interpolate, NULL, plugin);
     api->registerFunction("InternalHandOver", "func:func;", "", receive, NULL, plugin);
     api->registerFunction("InternalRaiseErrors", "clip:vnode;", "clip:vnode;", raise_errors, NULL, plugin);
