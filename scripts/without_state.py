@@ -5,11 +5,10 @@ import os
 import runpy
 import sys
 import tempfile
-from functools import partialmethod
 from unittest.mock import patch
 
 from vsbin.models.convlstm import ConvLSTM
-from vsbin.models.guided.deblur import DeblurLevel
+from vsbin.models.guided.deblur import Memory
 
 
 def main() -> None:
@@ -21,10 +20,9 @@ def main() -> None:
         parser.error("name a script to run")
 
     step = ConvLSTM.forward
-    finish = partialmethod(DeblurLevel.finish, kept=float(options.keep_draft))
     with (
         patch.object(ConvLSTM, "forward", lambda cell, features, _: step(cell, features, None)),
-        patch.object(DeblurLevel, "finish", finish),
+        patch.object(Memory, "kept", lambda *_: float(options.keep_draft)),
         patch.object(sys, "argv", options.command),
         # The engine cache cannot tell these networks from the true ones.
         tempfile.TemporaryDirectory() as engines,

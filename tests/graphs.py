@@ -2,22 +2,30 @@ from vsbin.backends.cache import Graph
 from vsbin.backends.torch_backend import TorchBackend
 from vsbin.filter.planes import read_picture
 from vsbin.models.catalogue import find_model
-from vsbin.models.plans import Job
+from vsbin.stream.plan import Job
 from vsbin.stream.stream import Request, Stream
 
 
 def graphs_of(name, clip, precision):
     """The graphs that the filter would build for a clip, found by running it on tensors that have only a shape."""
-    model = find_model(str(name))
-    plan, backend = model.plan(Job()), TorchBackend(model, "fp32", "meta")
-    graphs = {}
+    model, graphs = find_model(str(name)), {}
+    plan = model.build().plan(Job(shorter_side=min(clip.width, clip.height)))
 
-    def note(step, inputs):
-        graphs[step] = Graph(model, step, tuple(tuple(tensor.shape) for tensor in inputs), precision)
-        return backend.run(step, inputs)
+    class Noting(TorchBackend):
+        def run(self, step, inputs):
+            graphs[step] = Graph.of(model, step, inputs, precision)
+            return super().run(step, inputs)
 
-    frame = read_picture(backend, clip.get_frame(0), plan.size_multiple)
-    stream = Stream(plan, note, backend.constant, 8)
-    for step in (plan.at_source, plan.between):
-        stream.result(step, 0, Request(shot=range(1), read_frame=lambda _: frame, settings={"time": 0.5}))
+        def number(self, buffer):
+            return 1.0
+
+    backend = Noting(model, "fp32", "meta")
+    request = Request(
+        shot=range(1),
+        read_frame=lambda step, _: read_picture(backend, clip.get_frame(0), plan, step),
+        settings={"time": 0.5},
+    )
+    stream = Stream(plan, backend)
+    for step in plan.steps:
+        stream.result(step, 0, request)
     return list(graphs.values())

@@ -17,8 +17,9 @@ from vsbin.cli.build import read_profile
 from vsbin.errors import Refusal
 from vsbin.filter.planes import filled, read_picture, write_picture
 from vsbin.models.catalogue import find_model
-from vsbin.models.guided.network import GuidedBIN
+from vsbin.models.guided.deblur import DeblurLevel
 from vsbin.models.network import Network
+from vsbin.stream.plan import Job
 
 
 def usable(name):
@@ -63,8 +64,9 @@ def test_openvino_runs_the_bf16_graph():
     model = find_model("default")
     first, second = (np.float32(picture[:6144]).reshape(1, 1, 64, 96) for picture in all_samples(blurry_clip(2)))
     wide, narrow = OpenVINOBackend(model, "fp32"), OpenVINOBackend(model, "bf16")
-    inputs = [first, second, wide.run("flow", [first, second])[0]]
-    assert psnr(wide.run("motion", inputs)[1], narrow.run("motion", inputs)[1]) > 50
+    inputs = {"small.luma.0": first, "small.luma.1": second}
+    inputs["flow.flows.0"] = wide.run("flow", inputs)["flows"]
+    assert psnr(wide.run("motion", inputs)["middle"], narrow.run("motion", inputs)["middle"]) > 50
 
 
 @pytest.mark.skipif(
@@ -103,10 +105,16 @@ def test_tensorrt_buffers_are_bound_by_name_and_never_overwritten():
 
     context.set_tensor_address.side_effect, context.execute_async_v3.side_effect = set_address, execute
     step = bind(engine, torch.device("cpu"), lambda: 7)
-    results = [step([torch.full((1, 1, 1, 3), float(value)) for value in values]) for values in ((5, 0, 2), (1, 0, 9))]
-    assert [[output.mean().item() for output in outputs] for outputs in results] == [[7, 3], [10, -8]]
+    given = [
+        {f"in{n}": torch.full((1, 1, 1, 3), float(v)) for n, v in enumerate(row)} for row in ((5, 0, 2), (1, 0, 9))
+    ]
+    results = list(map(step, given))
+    assert [[outputs[name].mean().item() for name in ("sum", "difference")] for outputs in results] == [
+        [7, 3],
+        [10, -8],
+    ]
     with pytest.raises(Refusal, match="could not run"):
-        bind(engine, torch.device("cpu"), lambda: 0)(results[0] * 2)
+        bind(engine, torch.device("cpu"), lambda: 0)(given[0])
 
 
 @pytest.mark.parametrize("clip_format", [vs.YUV420P8, vs.YUV422P10, vs.RGB48, vs.RGBH, vs.GRAY16])
@@ -114,7 +122,7 @@ def test_numpy_and_torch_convert_frames_alike(clip_format):
     frame = blurry_clip(1, clip_format, size=(30, 18)).get_frame(0)
     pictures = []
     for backend in (open_backend(name, find_model("flow")) for name in ("openvino", "torch")):
-        picture = read_picture(backend, frame, 16)
+        picture = read_picture(backend, frame, find_model("flow").build().plan(Job()))
         pictures.append(backend.download([picture["luma"], picture["chroma"]])())
         planes = write_picture(backend, picture["luma"], picture["chroma"], [frame])
         assert np.array_equal(samples(filled(frame, backend.download(planes))), samples(frame))
@@ -128,7 +136,7 @@ def test_running_out_of_gpu_memory_is_one_line_and_the_filter_recovers(monkeypat
 
     clip = interpolate(blurry_clip(2))
     with monkeypatch.context() as patch:
-        patch.setattr(GuidedBIN, "step_sharpen", exhausted)
+        patch.setattr(DeblurLevel, "_finish", exhausted)
         with pytest.raises(vs.Error, match=r"^Interpolate: the device is out of memory.*$"):
             clip.get_frame(0)
     assert np.array_equal(all_samples(clip[1:]), all_samples(interpolate(blurry_clip(2))[1:]))

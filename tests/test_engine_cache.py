@@ -10,7 +10,7 @@ from vsbin.backends.cache import Graph, cached_engine
 from vsbin.errors import Refusal
 from vsbin.models.catalogue import find_model
 
-GRAPH = Graph(find_model("flow"), "flow", ((1, 1, 16, 16),), "fp32")
+GRAPH = Graph(find_model("flow"), "flow", (("a", (1, 1, 16, 16)),), "fp32")
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +27,12 @@ def test_an_engine_is_built_once_and_says_so_on_stderr(capfd):
 
 @pytest.mark.parametrize(
     "change",
-    [{"model": find_model("default")}, {"step": "between"}, {"shapes": ((1, 1, 16, 32),)}, {"precision": "fp16"}],
+    [
+        {"model": find_model("default")},
+        {"step": "between"},
+        {"shapes": (("a", (1, 1, 16, 32)),)},
+        {"precision": "fp16"},
+    ],
 )
 def test_anything_that_shapes_an_engine_gives_another(change):
     cached_engine(GRAPH, "runtime", lambda _: b"old")

@@ -1,43 +1,111 @@
 """The cache and the schedule, for every model's plan, with steps that only record what they were given."""
 
-from functools import partial
+from collections import Counter
+from typing import NamedTuple
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vsbin.models.plans import Job, flow_plan, guided_plan, paper_plan
+from vsbin.models.flow_only import FlowInterpolator
+from vsbin.models.guided.network import GuidedBIN
+from vsbin.models.paper.network import PaperBIN
+from vsbin.stream.plan import FRAME, Job, Plan, Step, taps
 from vsbin.stream.stream import Request, Stream
 
+GUIDED = GuidedBIN()
 PLANS = [
-    *(guided_plan(Job(deblur, shutter_given)) for deblur in (False, True) for shutter_given in (False, True)),
-    flow_plan(Job()),
-    *(paper_plan(scale, recurrent, Job()) for scale in (2, 3, 4) for recurrent in (False, True)),
+    *(GUIDED.plan(Job(deblur, is_given)) for deblur in (False, True) for is_given in (False, True)),
+    FlowInterpolator().plan(Job()),
+    *(PaperBIN(scale, recurrence, 4, 1).plan(Job()) for scale in (2, 3, 4) for recurrence in ("off", "convlstm")),
 ]
 
 
-def record(plan, step, inputs):
-    return [hash((step, name, *inputs)) for name in plan.steps[step].outputs]
+class Value(NamedTuple):
+    history: int
+    nbytes: int = 1
+
+
+class Recorder:
+    """With `is_open` unset, a branch goes either way, by what it depends on."""
+
+    def __init__(self, plan, is_open=None):
+        self.plan, self.is_open, self.runs = plan, is_open, Counter()
+
+    def run(self, step, inputs):
+        self.runs[step] += 1
+        return {name: Value(hash((step, name, *inputs.items()))) for name in self.plan.steps[step].outputs}
+
+    def constant(self, value):
+        return Value(hash(value))
+
+    def number(self, value):
+        return value.history % 2 if self.is_open is None else self.is_open
+
+
+def picture(step, number):
+    return {name: Value(hash((step, name, number))) for name in ("luma", "chroma", "matrix")}
+
+
+def show(stream, plan, shot, index, time, read_frame=picture):
+    request = Request(shot=shot, read_frame=read_frame, settings={"time": time, "shutter": 0.5, "deblur": 0.5})
+    result = stream.result(plan.between if time else plan.at_source, shot.index(index), request)
+    stream.trim(shot.index(index), request)
+    return result
 
 
 @given(
     plan=st.sampled_from(PLANS),
-    capacity=st.integers(3, 20),
-    cuts=st.sets(st.integers(1, 19), max_size=6),
-    requests=st.lists(st.tuples(st.integers(0, 19), st.sampled_from([0, 0.25, 0.5])), min_size=1, max_size=12),
+    budget=st.integers(0, 200),
+    cuts=st.sets(st.integers(1, 39), max_size=6),
+    requests=st.lists(st.tuples(st.integers(0, 39), st.sampled_from([0, 0.25, 0.5])), min_size=1, max_size=8),
 )
-def test_a_result_is_the_same_whatever_came_before_and_reads_only_its_shot(plan, capacity, cuts, requests):
-    def new_stream(size):
-        return Stream(plan, partial(record, plan), hash, size)
-
-    used = new_stream(capacity)
+def test_a_result_is_the_same_whatever_came_before_and_reads_only_its_shot(plan, budget, cuts, requests):
+    used = Stream(plan, Recorder(plan), budget)
     for index, time in requests:
-        shot = range(max(c for c in cuts | {0} if c <= index), min(c for c in cuts | {20} if c > index))
+        shot = range(max(c for c in cuts | {0} if c <= index), min(c for c in cuts | {40} if c > index))
 
-        def read_frame(number, shot=shot, index=index):
+        def read_frame(step, number, shot=shot, index=index):
             assert number in shot
             assert number - index in plan.window
-            return {name: hash((name, number)) for name in ("luma", "chroma", "matrix")}
+            return picture(step, number)
 
-        request = Request(shot=shot, read_frame=read_frame, settings={"time": time, "shutter": 0.5})
-        step = plan.between if time else plan.at_source
-        assert used.result(step, index, request) == new_stream(99).result(step, index, request)
+        fresh = Stream(plan, Recorder(plan))
+        assert show(used, plan, shot, index, time, read_frame) == show(fresh, plan, shot, index, time)
+
+
+@pytest.mark.parametrize("plan", PLANS)
+@pytest.mark.parametrize("is_open", [False, True])
+def test_with_no_budget_at_all_playing_forward_repeats_nothing_and_holds_a_steady_amount(plan, is_open):
+    runs, sizes = [], []
+    for budget in (10**9, 0):
+        stream = Stream(plan, recorder := Recorder(plan, is_open), budget)
+        for n in range(140):
+            show(stream, plan, range(200), n // 2, n % 2 / 2)
+            sizes.append(stream.results.size)
+        runs.append(recorder.runs)
+    assert runs[0] == runs[1]
+    assert sizes[-1] == sizes[-41]
+
+
+def test_past_the_budget_the_result_used_longest_ago_goes():
+    plan = Plan(steps={"copy": Step(taps(FRAME, "luma"), ("luma",))}, at_source="copy", between="copy", size_multiple=1)
+    # A frame's planes and its result are four bytes.
+    stream = Stream(plan, recorder := Recorder(plan), 9)
+
+    def runs_for(*frames):
+        recorder.runs.clear()
+        for index in frames:
+            show(stream, plan, range(99), index, 0)
+            assert stream.results.size <= 9
+        return recorder.runs["copy"]
+
+    assert runs_for(0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0) == 6
+    assert (runs_for(0, 5, 4), runs_for(1)) == (0, 1)
+
+
+@pytest.mark.parametrize("plan", PLANS)
+def test_a_plan_comes_back_from_the_cache_as_it_was(plan):
+    restored = Plan.from_json(plan.to_json())
+    assert restored == plan
+    assert restored.lifetimes == plan.lifetimes

@@ -18,6 +18,7 @@ from vsbin.training.exposures import Protocol, expose_clip
 from vsbin.training.layers import LayeredShot
 from vsbin.training.paper_task import PaperTask
 from vsbin.training.sources import Footage, Sources, find_footage
+from vsbin.training.takes import FRAME_TIMES
 
 
 def write_frames(folder, frames):
@@ -51,11 +52,11 @@ def test_blur_in_linear_light_favours_the_bright():
 def test_excerpts_drop_duplicates_and_avoid_cuts(tmp_path):
     rng = np.random.default_rng(0)
     on_twos = Footage(write_frames(tmp_path / "twos", film([0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6])))
-    excerpts = [frames for _ in range(6) if (frames := excerpt(rng, on_twos, 4, 128)) is not None]
+    excerpts = [frames for _ in range(6) if (frames := excerpt(rng, on_twos, 4)) is not None]
     assert excerpts
     assert all(np.diff(frames, axis=0).any((1, 2, 3)).all() for frames in excerpts)
     with_cut = np.concatenate([film(range(2)), film(range(2), seed=1)])
-    assert excerpt(rng, Footage(write_frames(tmp_path / "cut", with_cut)), 4, 128) is None
+    assert excerpt(rng, Footage(write_frames(tmp_path / "cut", with_cut)), 4) is None
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -63,13 +64,13 @@ def test_a_varied_scene_keeps_its_flows_and_truth_in_step(seed):
     def luma(times):
         return torch.from_numpy(film(times, size=(48, 48), velocity=(3, -1))).mean(1, keepdim=True)
 
-    frames = luma([-1, 0, 1, 2])
-    scene = {"luma": frames, "true_luma": luma([0, 1, 0]), "halfway_luma": frames[1:], "time": torch.tensor(0.0)}
+    frames = luma(FRAME_TIMES)
+    scene = {"luma": frames, "true_luma": luma([0, 1, 0]), "halfway_luma": frames[2:5], "time": torch.tensor(0.0)}
     scene |= {"chroma": frames, "true_chroma": scene["true_luma"], "flows": flow_both_ways(frames[:-1], frames[1:])}
     scene = varied(np.random.default_rng(seed), {name: tensor[None] for name, tensor in scene.items()})
     frames, truth = scene["luma"][0], scene["true_luma"][0]
     assert (scene["flows"][0] - flow_both_ways(frames[:-1], frames[1:])).abs().max() < 0.05
-    assert torch.equal(truth, frames[[1, 2, 1 + int(scene["time"])]])
+    assert torch.equal(truth, frames[[2, 3, 2 + int(scene["time"])]])
 
 
 def test_layers_are_photographed_on_the_device_they_are_sent_to(tmp_path):
@@ -82,7 +83,7 @@ def test_layers_are_photographed_on_the_device_they_are_sent_to(tmp_path):
 def test_the_default_model_trains_and_a_killed_run_resumes_exactly(tmp_path, monkeypatch, capfd):
     (tmp_path / "photos").mkdir()
     cv2.imwrite(str(tmp_path / "photos/one.jpg"), np.uint8(painting() * 255))
-    video = write_video(tmp_path / "fast.mp4", film(np.arange(40) / 8))
+    video = write_video(tmp_path / "fast.mp4", film(np.arange(60) / 8))
     monkeypatch.setattr(pool, "SHARD_SIZE", 4)
     monkeypatch.setattr(loop, "SAVE_EVERY", 1)
 

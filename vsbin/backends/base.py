@@ -1,7 +1,7 @@
 """The one interface over all runtimes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -30,11 +30,14 @@ class Backend[Buffer](ABC):
     def download(self, buffers: Sequence[Buffer]) -> Fetch: ...
 
     @abstractmethod
-    def run(self, step: str, inputs: Sequence[Buffer]) -> Sequence[Buffer]:
-        """Gives buffers that no later run overwrites, since the stream keeps them."""
+    def run(self, step: str, inputs: Mapping[str, Buffer]) -> Mapping[str, Buffer]:
+        """Inputs go by their tap's name. Gives buffers that no later run overwrites, since the stream keeps them."""
 
     def constant(self, value: float) -> Buffer:
         return self.upload(np.full((1, 1, 1, 1), value, np.float32))
+
+    def number(self, buffer: Buffer) -> float:
+        return float(self.download([buffer])()[0].item())
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError)

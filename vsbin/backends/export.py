@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from vsbin.backends.cache import Graph
-from vsbin.models.network import Network, Outputs
+from vsbin.models.network import Network
 from vsbin.models.sampling import sharing_grids, size_of
 
-OPSET = 20
+# Opset 20 renamed GridSample's modes, and TensorRT up to 11.1 takes the new names for "nearest".
+OPSET = 19
 # The exporter keeps its state in globals.
 _exporting = threading.Lock()
 
@@ -39,29 +40,30 @@ def _convolve(layer: nn.Conv2d, features: Tensor) -> Tensor:
 
 
 class _OneStep(nn.Module):
-    def __init__(self, network: Network, step: str) -> None:
+    def __init__(self, network: Network, step: str, names: list[str]) -> None:
         super().__init__()
-        self.network, self.step = network, step
+        self.network, self.step, self.names = network, network.steps()[step], names
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d):
                 layer.forward = partial(_convolve, layer)  # type: ignore[method-assign]
 
-    def forward(self, *inputs: Tensor) -> Outputs:
-        return self.network.step(self.step)(*inputs)
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.step(dict(zip(self.names, inputs, strict=True))).values())
 
 
 def export_onnx(graph: Graph) -> bytes:
-    """Inputs are named in0, in1 and so on, and one that the step ignores is left out. Outputs keep their order."""
-    step = _OneStep(graph.model.build().for_inference(graph.precision), graph.step)
-    examples = tuple(torch.zeros(shape) for shape in graph.shapes)
+    """Inputs and outputs have their declared names. An input that the step ignores is left out."""
+    names = [name for name, _ in graph.shapes]
+    step = _OneStep(graph.model.build().for_inference(graph.precision), graph.step, names)
+    examples = tuple(torch.zeros(shape) for _, shape in graph.shapes)
     file = io.BytesIO()
     with _exporting, warnings.catch_warnings(action="ignore"), torch.no_grad(), sharing_grids():
-        names = [f"in{index}" for index in range(len(examples))]
         torch.onnx.export(
             step,
             examples,
             file,  # type: ignore[arg-type]
             input_names=names,
+            output_names=list(step.step.wiring.outputs),
             opset_version=OPSET,
             do_constant_folding=False,
             dynamo=False,

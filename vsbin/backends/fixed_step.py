@@ -1,24 +1,25 @@
 """A step that reads and writes fixed addresses, which lets a GPU replay it as one CUDA graph."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
 
 
 class FixedStep:
-    def __init__(self, inputs: Mapping[int, Tensor], outputs: Sequence[Tensor], launch: Callable[[], None]) -> None:
-        """`inputs` are by position, less those that the step ignores. `launch` queues it on the current stream."""
+    def __init__(self, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor], launch: Callable[[], None]) -> None:
+        """`inputs` lacks those that the step ignores. `launch` queues it on the current stream."""
         self._inputs, self._outputs = inputs, outputs
         # A graph holds only addresses, so what `launch` refers to must be kept alive too.
         self._launch = launch
-        self._replay = _captured(launch, outputs[0].device) if outputs[0].is_cuda else launch
+        device = next(iter(outputs.values())).device
+        self._replay = _captured(launch, device) if device.type == "cuda" else launch
 
-    def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        for position, fixed in self._inputs.items():
-            fixed.copy_(inputs[position])
+    def __call__(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        for name, fixed in self._inputs.items():
+            fixed.copy_(inputs[name])
         self._replay()
-        return [output.clone() for output in self._outputs]
+        return {name: output.clone() for name, output in self._outputs.items()}
 
 
 def _captured(launch: Callable[[], None], device: torch.device) -> Callable[[], None]:

@@ -3,7 +3,7 @@
 import io
 import sys
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
@@ -52,7 +52,7 @@ class OpenVINOBackend(Backend[Array]):
     def __init__(self, model: Model, precision: str) -> None:
         self._model = model
         self.precision = precision if precision != "auto" else "bf16" if "BF16" in _ABILITIES else "fp32"
-        self._requests: dict[str, Any] = {}
+        self._requests: dict[Graph, Any] = {}
 
     def upload(self, array: NDArray[Any]) -> Array:
         return array
@@ -60,15 +60,15 @@ class OpenVINOBackend(Backend[Array]):
     def download(self, buffers: Sequence[Array]) -> Fetch:
         return lambda: buffers
 
-    def run(self, step: str, inputs: Sequence[Array]) -> Sequence[Array]:
-        if step not in self._requests:
-            engine = _load(Graph(self._model, step, tuple(array.shape for array in inputs), self.precision))
-            self._requests[step] = engine.create_infer_request()
+    def run(self, step: str, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        graph = Graph.of(self._model, step, inputs, self.precision)
+        if graph not in self._requests:
+            engine = _load(graph)
+            self._requests[graph] = engine.create_infer_request()
             weakref.finalize(self, _free_workspace, engine).atexit = False
-        request = self._requests[step]
-        named = {f"in{index}": array for index, array in enumerate(inputs)}
-        feed = {port: named[name] for port in request.model_inputs for name in port.names & named.keys()}
-        return request.infer(feed, share_inputs=True).to_tuple()
+        request = self._requests[graph]
+        feed = {port: inputs[name] for port in request.model_inputs for name in port.names & inputs.keys()}
+        return {name: array for port, array in request.infer(feed, share_inputs=True).items() for name in port.names}
 
 
 @lru_cache(maxsize=16)

@@ -1,7 +1,7 @@
 """Runs TensorRT engines on torch's GPU tensors, so results and state stay on the GPU."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -24,19 +24,18 @@ class TensorRTBackend(TensorBackend):
     def __init__(self, model: Model, precision: str, device: str) -> None:
         super().__init__(device)
         self._model, self._precision = model, precision
-        self._steps: dict[str, FixedStep] = {}
+        self._steps: dict[Graph, FixedStep] = {}
         with torch.cuda.device(device):
             self._runtime = trt.Runtime(polygraphy_trt.get_trt_logger())
 
-    def run(self, step: str, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    def run(self, step: str, inputs: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        graph = Graph.of(self._model, step, inputs, self._precision)
         with torch.cuda.device(self.device):
-            if step not in self._steps:
-                engine = self._load(
-                    Graph(self._model, step, tuple(tuple(each.shape) for each in inputs), self._precision)
-                )
+            if graph not in self._steps:
+                engine = self._load(graph)
                 with _capturing:
-                    self._steps[step] = bind(engine, self.device, lambda: torch.cuda.current_stream().cuda_stream)
-            return self._steps[step](inputs)
+                    self._steps[graph] = bind(engine, self.device, lambda: torch.cuda.current_stream().cuda_stream)
+            return self._steps[graph](inputs)
 
     def _load(self, graph: Graph) -> Any:
         card = f"{torch.cuda.get_device_name()} {torch.cuda.get_device_capability()} driver {driver_version()}"
@@ -47,14 +46,14 @@ class TensorRTBackend(TensorBackend):
 def bind(engine: Any, device: torch.device, current_stream: Callable[[], int]) -> FixedStep:
     """Gives each of the engine's tensors a buffer of its own."""
     context = _or_out_of_memory(engine.create_execution_context())
-    inputs, outputs = {}, []
+    inputs, outputs = {}, {}
     for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
         buffer = torch.zeros(tuple(engine.get_tensor_shape(name)), dtype=torch.float32, device=device)
         context.set_tensor_address(name, buffer.data_ptr())
         if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT:
-            outputs.append(buffer)
+            outputs[name] = buffer
         else:
-            inputs[int(name.removeprefix("in"))] = buffer
+            inputs[name] = buffer
 
     def launch() -> None:
         if not context.execute_async_v3(current_stream()):

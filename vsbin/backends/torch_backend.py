@@ -1,6 +1,6 @@
 """The reference: runs the network as it is written, on the CPU or on CUDA."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
 
 import torch
@@ -14,9 +14,9 @@ from vsbin.models.sampling import sharing_grids
 class TorchBackend(TensorBackend):
     def __init__(self, model: Model, precision: str, device: str) -> None:
         super().__init__(device)
-        self.network = model.build().for_inference(precision).to(device)
+        self._steps = model.build().for_inference(precision).to(device).steps()
 
-    def run(self, step: str, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    def run(self, step: str, inputs: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
         # cuDNN's defaults round fp32 convolutions to 10 bits, and may pick kernels that vary from run to run.
         exact = (
             torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
@@ -24,4 +24,4 @@ class TorchBackend(TensorBackend):
             else nullcontext()
         )
         with torch.inference_mode(), sharing_grids(), exact:
-            return self.network.step(step)(*inputs)
+            return self._steps[step](inputs)

@@ -11,14 +11,15 @@ import numpy as np
 import vapoursynth as vs
 
 from vsbin.backends.base import Backend
+from vsbin.backends.cache import cached_plan
 from vsbin.backends.choose import open_backend
 from vsbin.benchmark import peers
 from vsbin.filter import renderer
-from vsbin.filter.cuts import DEFAULT_THRESHOLD
 from vsbin.filter.options import Options
 from vsbin.filter.timing import Timing
+from vsbin.likeness import DEFAULT_THRESHOLD
 from vsbin.models.catalogue import find_model
-from vsbin.models.plans import Job
+from vsbin.stream.plan import Job
 
 PARTS = ("conversion", "transfer", "flow", "network")
 # Source frames that fill the window before the clock starts, and that part the seek from them.
@@ -71,7 +72,9 @@ def _filtered(case: Case, source: vs.VideoNode, spent: dict[str, float]) -> vs.V
     backend = open_backend(case.backend, model, case.precision, case.device)
     _watch(spent, backend)
     timing = Timing.of(source, None, None, None)
-    return renderer.Renderer(model.plan(Job()), backend, options, timing, vs.core.num_threads).applied_to(source)
+    return renderer.Renderer(cached_plan(model, Job(shorter_side=min(case.size))), backend, options, timing).applied_to(
+        source
+    )
 
 
 def build_engines(case: Case) -> None:

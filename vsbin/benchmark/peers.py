@@ -1,14 +1,11 @@
 """What a user would run instead. The networks have random weights, which time the same as trained ones."""
 
-from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import vapoursynth as vs
 
 from vsbin.models.catalogue import Model
-from vsbin.models.plans import Job, paper_plan
-from vsbin.stream.plan import FRAME, PICTURE, Plan, Step, taps
 
 if TYPE_CHECKING:
     from vsbin.models.network import Network
@@ -19,14 +16,6 @@ def mvtools(clip: vs.VideoNode) -> vs.VideoNode:
     levels = mv.Super(clip, pel=2)
     vectors = [mv.Analyse(levels, isb=is_backward, blksize=16, overlap=8) for is_backward in (True, False)]
     return mv.FlowFPS(clip, levels, *vectors, num=2 * clip.fps.numerator, den=clip.fps.denominator)
-
-
-def rife_plan(job: Job) -> Plan:
-    steps = {
-        "encode": Step(taps(FRAME, "luma chroma"), ("picture", "features")),
-        "between": Step(taps("encode", "picture features", 0, 1), PICTURE),
-    }
-    return Plan(steps=steps, at_source=FRAME, between="between", size_multiple=64)
 
 
 def _rife() -> "Network":
@@ -42,8 +31,8 @@ def _bin2() -> "Network":
 
 
 NETWORKS = {
-    "rife": Model("rife 4.26, untrained", rife_plan, _rife),
-    "bin2": Model("bin2, untrained", partial(paper_plan, 2, True), _bin2),
+    "rife": Model("rife 4.26, untrained", _rife),
+    "bin2": Model("bin2, untrained", _bin2),
 }
 
 

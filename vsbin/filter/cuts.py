@@ -6,12 +6,11 @@ import numpy as np
 import vapoursynth as vs
 
 from vsbin.backends.base import Array
-from vsbin.filter.likeness import THUMBNAIL, Unlikeness, unlikeness
 from vsbin.filter.planes import read_thumbnail
+from vsbin.likeness import THUMBNAIL, Unlikeness, unlikeness
 
 Frames = Mapping[int, vs.VideoFrame]
 
-DEFAULT_THRESHOLD = 0.48
 REMEMBERED = 256
 
 

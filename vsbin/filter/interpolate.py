@@ -4,14 +4,15 @@ import os
 
 import vapoursynth as vs
 
+from vsbin.backends.cache import cached_plan
 from vsbin.backends.choose import open_backend
 from vsbin.errors import Refusal
-from vsbin.filter.cuts import DEFAULT_THRESHOLD
 from vsbin.filter.options import Options, check_clip
 from vsbin.filter.renderer import Renderer
 from vsbin.filter.timing import Timing
+from vsbin.likeness import DEFAULT_THRESHOLD
 from vsbin.models.catalogue import find_model
-from vsbin.models.plans import Job
+from vsbin.stream.plan import Job
 
 PLUGIN_MISSING = "core.bin is not loaded; reinstall vsbin, and not as an editable install"
 
@@ -61,9 +62,11 @@ def Interpolate(
         check_clip(clip)
         timing = Timing.of(clip, factor, fpsnum, fpsden)
         found = find_model(os.fspath(model))
-        plan = found.plan(Job(bool(deblur), shutter is not None, timing.ratio in (1, 2)))
+        plan = cached_plan(
+            found, Job(bool(deblur), shutter is not None, timing.ratio in (1, 2), min(clip.width, clip.height))
+        )
         runner = open_backend(backend, found, precision, device)
     except Refusal as refusal:
         raise vs.Error(f"Interpolate: {refusal}") from None
 
-    return Renderer(plan, runner, options, timing, vs.core.num_threads).applied_to(clip)
+    return Renderer(plan, runner, options, timing).applied_to(clip)

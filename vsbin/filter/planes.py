@@ -14,19 +14,21 @@ from numpy.typing import NDArray
 
 from vsbin.backends.base import Array, Backend, Fetch
 from vsbin.colour import ycc_from_rgb
+from vsbin.stream.plan import FRAME, SMALL, Plan
 
 # The weights of red and blue in luma, by _Matrix.
 BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
 LUMA_WEIGHTS = {1: BT709, 4: (0.3, 0.11), 5: BT601, 6: BT601, 7: (0.212, 0.087), 9: BT2020, 10: BT2020}
 
 
-def read_picture(backend: Backend[Any], frame: vs.VideoFrame, size_multiple: int) -> dict[str, Any]:
-    """`luma` and `chroma`, padded right and below, and `matrix`: from RGB, then back to it."""
+def read_picture(backend: Backend[Any], frame: vs.VideoFrame, plan: Plan, step: str = FRAME) -> dict[str, Any]:
+    """The step FRAME or SMALL: `luma` and `chroma`, padded right and below, and `matrix`: from RGB, then back to it."""
     xp = backend.arrays
     planes = [
         (_cast(xp, backend.upload(np.asarray(frame[index])), "float32") - zero) / span
         for index, (zero, span) in enumerate(_scales(frame))
     ]
+    size_multiple = plan.size_multiple << plan.halvings
     matrix = ycc_from_rgb(*_luma_weights(frame))
     if frame.format.color_family == vs.RGB:
         planes = _transform(matrix, planes)
@@ -36,6 +38,8 @@ def read_picture(backend: Backend[Any], frame: vs.VideoFrame, size_multiple: int
         chroma = xp.zeros((1, 2, height // 2, width // 2), dtype=luma.dtype, device=luma.device)
     else:
         chroma = _padded(xp, planes[1:], height >> frame.format.subsampling_h, width >> frame.format.subsampling_w)
+    for _ in range(plan.halvings if step == SMALL else 0):
+        luma, chroma = _halved(luma), _halved(chroma)
     matrices = np.stack([matrix, np.linalg.inv(matrix)])[None].astype(np.float32)
     return {"luma": luma, "chroma": chroma, "matrix": backend.upload(matrices)}
 
@@ -82,6 +86,11 @@ def filled(source: vs.VideoFrame, fetch: Fetch | None) -> vs.VideoFrame:
     for index, plane in enumerate(fetch() if fetch else ()):
         np.copyto(np.asarray(frame[index]), plane)
     return frame
+
+
+def _halved(planes: Any) -> Any:
+    rows = planes[..., ::2, :] + planes[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]) * 0.25
 
 
 def _cast(xp: ModuleType, samples: Any, type_name: str) -> Any:

@@ -18,8 +18,6 @@ from vsbin.filter.timing import Timing
 from vsbin.stream.plan import FRAME, Plan
 from vsbin.stream.stream import Request, Stream
 
-MOST_CACHED_FRAMES = 32
-
 
 @dataclass(frozen=True)
 class Started:
@@ -36,15 +34,13 @@ class Renderer:
     VapourSynth calls each for one frame at a time, in any order.
     """
 
-    def __init__(self, plan: Plan, backend: Backend[Any], options: Options, timing: Timing, threads: int) -> None:
+    def __init__(self, plan: Plan, backend: Backend[Any], options: Options, timing: Timing) -> None:
         self._plan, self._backend, self._options, self._timing = plan, backend, options, timing
         self._reach = plan.window
         # Judging a cut takes one more frame on each side.
         self._offsets = range(self._reach.start - 1, self._reach.stop + 1)
         self._cuts = CutFinder(options.scene_threshold)
-        # Playing forward, requests arrive out of order by up to one for each thread.
-        capacity = min(len(self._reach) + 1 + int(threads / timing.ratio), MOST_CACHED_FRAMES)
-        self._colour, self._alpha = (Stream(plan, backend.run, backend.constant, capacity) for _ in range(2))
+        self._stream = Stream(plan, backend)
         self._started: dict[int, Started | str] = {}
         self._starting = threading.Lock()
 
@@ -90,12 +86,10 @@ class Renderer:
         try:
             with self._starting:
                 shot = self._cuts.shot_around(index, self._reach, frames)
-                colour = self._picture(self._colour, frames, shot, index, time)
+                colour = self._picture("colour", frames, shot, index, time)
                 alphas = {k: alpha for k in shot if isinstance(alpha := frames[k].props.get("_Alpha"), vs.VideoFrame)}
                 has_alpha = len(alphas) == len(shot)
-                return Started(
-                    shot, colour, self._picture(self._alpha, alphas, shot, index, time) if has_alpha else None
-                )
+                return Started(shot, colour, self._picture("alpha", alphas, shot, index, time) if has_alpha else None)
         except Refusal as refusal:
             return str(refusal)
         except Exception as error:
@@ -103,17 +97,22 @@ class Renderer:
                 raise
             return 'the device is out of memory; close other programs that use it, scale down, or use model="fast"'
 
-    def _picture(self, stream: Stream[Any], frames: Frames, shot: range, index: int, time: Fraction) -> Fetch | None:
-        # The last frame of a shot is held, since there is nothing to move toward.
-        is_between = time > 0 and index < shot[-1]
-        step = self._plan.between if is_between else self._plan.at_source
-        if step == FRAME or len(shot) == 1:
-            return None
-
-        def read_frame(number: int) -> dict[str, Any]:
-            return read_picture(self._backend, frames[number], self._plan.size_multiple)
+    def _picture(self, layer: str, frames: Frames, shot: range, index: int, time: Fraction) -> Fetch | None:
+        def read_frame(step: str, number: int) -> dict[str, Any]:
+            return read_picture(self._backend, frames[number], self._plan, step)
 
         settings = {"time": float(time), "shutter": (self._options.shutter or 0) / 360}
-        result = stream.result(step, index, Request(shot=shot, read_frame=read_frame, settings=settings))
+        request, place = Request(shot=shot, read_frame=read_frame, settings=settings, layer=layer), shot.index(index)
+        # The last frame of a shot is held, since there is nothing to move toward.
+        is_between = time > 0 and index < shot[-1]
+        if len(shot) == 1:
+            return None
+        try:
+            step = self._stream.chosen(self._plan.between if is_between else self._plan.at_source, place, request)
+            if step == FRAME:
+                return None
+            result = self._stream.result(step, place, request)
+        finally:
+            self._stream.trim(place, request)
         sources = [frames[index], frames[index + is_between]]
         return self._backend.download(write_picture(self._backend, result["luma"], result["chroma"], sources))

@@ -1,13 +1,14 @@
 """Reads and writes checkpoints. Reading one never runs its code."""
 
+import io
 import json
 import warnings
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor
 
 from vsbin.errors import Refusal
@@ -38,25 +39,26 @@ def save_checkpoint(network: Network, path: Path) -> None:
 
 
 def load_checkpoint(path: Path) -> Network:
+    return parse_checkpoint(path.read_bytes(), path)
+
+
+def parse_checkpoint(stored: bytes, path: Path) -> Network:
+    """`path` only names the file in a refusal."""
+    # safetensors starts with the length of its header, and then the header's opening brace.
+    is_safetensors = stored[8:9] == b"{"
     try:
-        with path.open("rb") as file:
-            # safetensors starts with the length of its header, and then the header's opening brace.
-            is_safetensors = file.read(9)[8:] == b"{"
-        return _assemble(*(_read_ours(path) if is_safetensors else _read_released(path)))
-    except OSError as error:
-        raise Refusal(f"the checkpoint {str(path)!r} cannot be read: {error.strerror}") from error
+        return _assemble(*(_read_ours(stored) if is_safetensors else _read_released(stored)))
     except Refusal as error:
         raise Refusal(f"the checkpoint {str(path)!r} {error}") from error
 
 
-def _read_ours(path: Path) -> tuple[type[Network], dict[str, Any], Weights]:
+def _read_ours(stored: bytes) -> tuple[type[Network], dict[str, Any], Weights]:
     try:
-        with safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            # Copied out, so that a training run may replace the file while a script uses it.
-            weights = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        weights = load(stored)
     except SafetensorError as error:
         raise Refusal("is cut short or damaged") from error
+    # The library gives the metadata only of a file that it opens itself.
+    metadata = json.loads(stored[8 : 8 + int.from_bytes(stored[:8], "little")]).get("__metadata__") or {}
     if "vsbin_format" not in metadata:
         raise Refusal("is of another network: vsbin did not write it")
     try:
@@ -69,10 +71,10 @@ def _read_ours(path: Path) -> tuple[type[Network], dict[str, Any], Weights]:
     return kind, options, weights
 
 
-def _read_released(path: Path) -> tuple[type[Network], dict[str, Any], Weights]:
+def _read_released(stored: bytes) -> tuple[type[Network], dict[str, Any], Weights]:
     try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            released = torch.load(file, map_location="cpu", weights_only=True)
+        with warnings.catch_warnings(action="ignore"):
+            released = torch.load(io.BytesIO(stored), map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise anything
         raise Refusal("is cut short, damaged, or holds more than plain weights") from error
     if not isinstance(released, dict) or not all(isinstance(value, Tensor) for value in released.values()):

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from vsbin.models.sampling import broadly, gaussian, gradient, halve, neighbours, resize, resize_flow, size_of, warp
+from vsbin.models.steps import Given, Outputs, step
+from vsbin.stream.plan import SMALL, taps
 
 COARSEST = 8
 SPREAD_DISTANCES = (8, 3)
@@ -14,6 +16,12 @@ WINDOW_SIGMA = 1.4
 OUTLIER_RESIDUAL = 0.06
 SMOOTHNESS = 2e-5
 LONGEST_STEP = 1.2
+
+
+@step(reads=taps(SMALL, "luma", 0, 1), gives=("flows", "apart"), name="flow")
+def flow_step(given: Given) -> Outputs:
+    first, second = given(SMALL, "luma"), given(SMALL, "luma", 1)
+    return {"flows": flow_both_ways(first, second), "apart": are_apart(first, second)}
 
 
 def flow_both_ways(first: Tensor, second: Tensor) -> Tensor:

@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor
 
-from vsbin.models.flow import are_apart, flow_both_ways
-from vsbin.models.network import Network, Outputs
-from vsbin.models.plans import Job, flow_plan
+from vsbin.errors import Refusal
+from vsbin.models.flow import flow_step
+from vsbin.models.network import Network
 from vsbin.models.sampling import gaussian, resize, resize_flow, size_of, warp
-from vsbin.stream.plan import Plan
+from vsbin.models.steps import Declared, Given, Outputs, step
+from vsbin.stream.plan import FRAME, PICTURE, SETTING, SMALL, Job, Plan, taps
 
 ALPHA = 0.01
 BETA = 0.5
@@ -28,28 +29,30 @@ def is_consistent(there: Tensor, back: Tensor) -> Tensor:
     return (4 * _squared(there + returning) < ALPHA * 4 * (_squared(there) + _squared(returning)) + BETA).float()
 
 
+@step(reads=taps(FRAME, "luma chroma", 0, 1) + taps(SETTING, "time") + taps("flow", "flows"), gives=PICTURE)
+def between(given: Given) -> Outputs:
+    time, (forward, backward) = given(SETTING, "time"), given("flow", "flows").chunk(2, 1)
+    # Each flow and its verdict are read where the new frame's pixel stood in that flow's own frame.
+    seen_first = warp(torch.cat([forward, is_consistent(forward, backward)], 1), -forward * time)
+    seen_second = warp(torch.cat([-backward, is_consistent(backward, forward)], 1), -backward * (1 - time))
+    first_weight = (1 - time) * (gaussian(seen_first[:, 2:], 1.0) + DISTRUSTED)
+    second_weight = time * (gaussian(seen_second[:, 2:], 1.0) + DISTRUSTED)
+    trust = second_weight / (first_weight + second_weight)
+    motion = seen_first[:, :2] + trust * (seen_second[:, :2] - seen_first[:, :2])
+
+    def blend(early: Tensor, late: Tensor) -> Tensor:
+        full = resize_flow(motion, size_of(early))
+        early, late = warp(early, -full * time, "bicubic"), warp(late, full * (1 - time), "bicubic")
+        return early + resize(trust, size_of(early)) * (late - early)
+
+    return {plane: blend(given(FRAME, plane), given(FRAME, plane, 1)) for plane in PICTURE}
+
+
 class FlowInterpolator(Network):
+    def declare(self) -> list[Declared]:
+        return [flow_step, between]
+
     def plan(self, job: Job) -> Plan:
-        return flow_plan(job)
-
-    def step_flow(self, first: Tensor, second: Tensor) -> Outputs:
-        return flow_both_ways(first, second), are_apart(first, second)
-
-    def step_between(
-        self, first: Tensor, first_chroma: Tensor, second: Tensor, second_chroma: Tensor, time: Tensor, flows: Tensor
-    ) -> Outputs:
-        forward, backward = flows[:, :2], flows[:, 2:]
-        # Each flow and its verdict are read where the new frame's pixel stood in that flow's own frame.
-        seen_first = warp(torch.cat([forward, is_consistent(forward, backward)], 1), -forward * time)
-        seen_second = warp(torch.cat([-backward, is_consistent(backward, forward)], 1), -backward * (1 - time))
-        first_weight = (1 - time) * (gaussian(seen_first[:, 2:], 1.0) + DISTRUSTED)
-        second_weight = time * (gaussian(seen_second[:, 2:], 1.0) + DISTRUSTED)
-        trust = second_weight / (first_weight + second_weight)
-        motion = seen_first[:, :2] + trust * (seen_second[:, :2] - seen_first[:, :2])
-
-        def blend(early: Tensor, late: Tensor) -> Tensor:
-            full = resize_flow(motion, size_of(early))
-            early, late = warp(early, -full * time, "bicubic"), warp(late, full * (1 - time), "bicubic")
-            return early + resize(trust, size_of(early)) * (late - early)
-
-        return blend(first, second), blend(first_chroma, second_chroma)
+        if job.shutter_given:
+            raise Refusal('model="flow" does not deblur, so it has no use for shutter; leave shutter out')
+        return self.planned(links={SMALL: FRAME}, at_source=FRAME, between="between", size_multiple=16)

@@ -1,16 +1,13 @@
 """What back ends and checkpoints need of a network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from vsbin.models.plans import Job
-from vsbin.stream.plan import Plan
-
-Outputs = tuple[Tensor, ...]
+from vsbin.models.steps import Declared
+from vsbin.stream.plan import Job, Plan
 
 
 class HalfSafe(nn.Module):
@@ -18,18 +15,25 @@ class HalfSafe(nn.Module):
 
 
 class Network(nn.Module, ABC):
-    """Has a method `step_<name>` for each step of its plan, from tensors to tensors."""
-
     def __init__(self, **options: Any) -> None:
         """`options` are the constructor's arguments, which a checkpoint stores."""
         super().__init__()
         self.options = options
 
     @abstractmethod
-    def plan(self, job: Job) -> Plan: ...
+    def declare(self) -> list[Declared]:
+        """Every step that some job needs. What a step computes never depends on the job."""
 
-    def step(self, name: str) -> Callable[..., Outputs]:
-        return getattr(self, f"step_{name}")
+    @abstractmethod
+    def plan(self, job: Job) -> Plan:
+        """Made with `planned`."""
+
+    def steps(self) -> dict[str, Declared]:
+        return {declared.name: declared for declared in self.declare()}
+
+    def planned(self, **routes: Any) -> Plan:
+        """`routes` are the plan's fields other than its steps."""
+        return Plan(steps={name: declared.wiring for name, declared in self.steps().items()}, **routes).pruned()
 
     def for_inference(self, precision: str) -> Self:
         dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[precision]

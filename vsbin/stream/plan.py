@@ -1,12 +1,14 @@
 """A model, as data: its steps, and which earlier results each one reads."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
-# The step that the filter supplies: a source frame's `luma`, `chroma` and `matrix`.
-FRAME = "frame"
-# Numbers that come with a request: `time` and `shutter`, both in frames.
+# The steps that the filter supplies: a source frame's `luma`, `chroma` and `matrix`, whole and at the working size.
+FRAME, SMALL = "frame", "small"
+# Numbers that come with a request: `time` and `shutter`, both in frames, and `deblur`.
 SETTING = "setting"
 
 PICTURE = ("luma", "chroma")
@@ -19,15 +21,37 @@ class Tap(NamedTuple):
     output: str
     offset: int = 0
 
+    @property
+    def name(self) -> str:
+        """What back ends call this input."""
+        return f"{self.step}.{self.output}.{self.offset}"
+
+
+def taps(step: str, outputs: str, *offsets: int) -> tuple[Tap, ...]:
+    """Each of the space-separated outputs, at each offset."""
+    return tuple(Tap(step, output, offset) for offset in offsets or (0,) for output in outputs.split())
+
 
 class Step(NamedTuple):
     inputs: tuple[Tap, ...]
     outputs: tuple[str, ...]
 
 
-def taps(step: str, outputs: str, *offsets: int) -> tuple[Tap, ...]:
-    """Each of the space-separated outputs, at each offset in turn."""
-    return tuple(Tap(step, output, offset) for offset in offsets or (0,) for output in outputs.split())
+class Branch(NamedTuple):
+    """Stands for the step `then` where the single number `on` is above zero, and else for `otherwise`."""
+
+    on: Tap
+    then: str
+    otherwise: str
+
+
+class Job(NamedTuple):
+    """What the user asks of a model."""
+
+    deblur: bool = True
+    shutter_given: bool = False
+    halfway_only: bool = True
+    shorter_side: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,27 +59,102 @@ class Plan:
     """No step reads its own past, so every result depends on a short window of frames and nothing else."""
 
     steps: Mapping[str, Step]
+    # Names that stand for another step.
+    links: Mapping[str, str] = field(default_factory=dict)
+    branches: Mapping[str, Branch] = field(default_factory=dict)
     # The steps whose `luma` and `chroma` are the output at a source frame's time, and after it.
     at_source: str
     between: str
+    # Frame properties, each a single number.
+    properties: Mapping[str, Tap] = field(default_factory=dict)
+    # SMALL is FRAME halved this many times. Its sides are multiples of `size_multiple`.
+    halvings: int = 0
     size_multiple: int
 
-    def frames_read(self, step: str) -> set[int]:
-        """The offsets of the source frames that a step depends on."""
-        if step not in self.steps:
-            return {0} if step == FRAME else set()
-        offsets: dict[str, set[int]] = {}
-        for tap in self.steps[step].inputs:
-            offsets.setdefault(tap.step, set()).add(tap.offset)
-        return {far + near for earlier, nears in offsets.items() for far in self.frames_read(earlier) for near in nears}
+    def linked(self, name: str) -> str:
+        return self.linked(self.links[name]) if name in self.links else name
 
-    def settings_read(self, step: str) -> set[str]:
-        inputs = self.steps[step].inputs if step in self.steps else ()
-        direct = {tap.output for tap in inputs if tap.step == SETTING}
-        return direct.union(*(self.settings_read(earlier) for earlier in {tap.step for tap in inputs}))
+    def reads(self, name: str) -> set[tuple[str, int]]:
+        """The steps and branches that this one may read directly, with their offsets."""
+        if branch := self.branches.get(name):
+            inputs = [(branch.on.step, branch.on.offset), (branch.then, 0), (branch.otherwise, 0)]
+        else:
+            inputs = [(tap.step, tap.offset) for tap in self.steps[name].inputs] if name in self.steps else []
+        return {(self.linked(step), offset) for step, offset in inputs}
+
+    @property
+    def ends(self) -> set[str]:
+        """What the filter asks for."""
+        return set(map(self.linked, (self.at_source, self.between, *(tap.step for tap in self.properties.values()))))
+
+    @cached_property
+    def order(self) -> list[str]:
+        """Every name that an output frame may need, each after those that it reads."""
+        order: dict[str, None] = {}
+
+        def visit(name: str) -> None:
+            if name not in order:
+                for earlier, _ in sorted(self.reads(name)):
+                    visit(earlier)
+                order[name] = None
+
+        for name in sorted(self.ends):
+            visit(name)
+        return list(order)
+
+    def pruned(self) -> Self:
+        return replace(self, steps={name: self.steps[name] for name in self.order if name in self.steps})
+
+    @cached_property
+    def frames_read(self) -> dict[str, list[int]]:
+        """For each name, the offsets of the source frames that it depends on."""
+        frames: dict[str, list[int]] = {}
+        for name in self.order:
+            offsets = {near + far for earlier, near in self.reads(name) for far in frames[earlier]}
+            frames[name] = [0] if name in (FRAME, SMALL) else sorted(offsets)
+        return frames
+
+    @cached_property
+    def settings_read(self) -> dict[str, list[str]]:
+        settings: dict[str, list[str]] = {}
+        for name in self.order:
+            inputs = self.steps[name].inputs if name in self.steps else ()
+            inputs += (self.branches[name].on,) if name in self.branches else ()
+            direct = {tap.output for tap in inputs if self.linked(tap.step) == SETTING}
+            settings[name] = sorted(direct.union(*(settings[earlier] for earlier, _ in self.reads(name))))
+        return settings
+
+    @cached_property
+    def lifetimes(self) -> dict[str, tuple[int, int]]:
+        """Playing forward, the offsets from the output frame at which each result is last read, and is made."""
+        spans = dict.fromkeys(self.ends, (0, 0))
+        for name in reversed(self.order):
+            made = spans[name][1]
+            for earlier, offset in self.reads(name):
+                # A branch has no result of its own, so it reads whenever it is read.
+                last_read = spans[name][0] if name in self.branches else made
+                low, high = spans.get(earlier, (last_read + offset, made + offset))
+                spans[earlier] = min(low, last_read + offset), max(high, made + offset)
+        return spans
 
     @property
     def window(self) -> range:
         """The offsets of all frames that an output frame needs. Both neighbours are in it, to find cuts."""
-        offsets = self.frames_read(self.at_source) | self.frames_read(self.between) | {-1, 1}
+        offsets = {-1, 1}.union(*(self.frames_read[name] for name in self.ends))
         return range(min(offsets), max(offsets) + 1)
+
+    def to_json(self) -> str:
+        return json.dumps({name: getattr(self, name) for name in self.__dataclass_fields__})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        plain = json.loads(text)
+        typed = {
+            "steps": {
+                name: Step(tuple(Tap(*tap) for tap in inputs), tuple(outputs))
+                for name, (inputs, outputs) in plain["steps"].items()
+            },
+            "branches": {name: Branch(Tap(*on), *ways) for name, (on, *ways) in plain["branches"].items()},
+            "properties": {name: Tap(*tap) for name, tap in plain["properties"].items()},
+        }
+        return cls(**plain | typed)

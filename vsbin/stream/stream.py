@@ -1,52 +1,91 @@
 """Runs the steps that a frame needs, and remembers recent results."""
 
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
-from vsbin.stream.plan import FRAME, SETTING, Plan, Tap
+from vsbin.stream.plan import FRAME, SETTING, SMALL, Plan, Tap
+from vsbin.stream.results import BUDGET, Result, Results
+
+
+class Runner(Protocol):
+    """A back end, as the stream uses it. Its values have `nbytes`."""
+
+    def run(self, step: str, inputs: Mapping[str, Any]) -> Mapping[str, Any]: ...
+
+    def constant(self, value: float) -> Any: ...
+
+    def number(self, buffer: Any) -> float: ...
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request[Value]:
-    shot: range  # the source frames that may be read; beyond them, the nearest stands in
-    read_frame: Callable[[int], Mapping[str, Value]]
+class Request:
+    """Places count along `shot`, which lists the source frames that may be read. Beyond it, the nearest stands in."""
+
+    shot: Sequence[int]
+    # From FRAME or SMALL, and a source frame's number.
+    read_frame: Callable[[str, int], Mapping[str, Any]]
     settings: Mapping[str, float]
+    # Pictures that share frame numbers, as colour and alpha do, need names of their own.
+    layer: str = ""
+
+    def frame_at(self, place: int) -> int:
+        return self.shot[min(max(place, 0), len(self.shot) - 1)]
 
 
-class Stream[Value]:
+class Stream:
     """Results are keyed on exactly the frames and settings they depend on, so the cache can only save time."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        run: Callable[[str, Sequence[Value]], Sequence[Value]],
-        constant: Callable[[float], Value],
-        capacity: int,
-    ) -> None:
-        self._plan, self._run, self._constant, self._capacity = plan, run, constant, capacity
-        self._reads = {
-            step: (sorted(plan.frames_read(step)), sorted(plan.settings_read(step))) for step in (FRAME, *plan.steps)
+    def __init__(self, plan: Plan, runner: Runner, budget: int = BUDGET) -> None:
+        self._plan, self._runner = plan, runner
+        self.results = Results[Any](budget)
+
+    def chosen(self, name: str, place: int, request: Request) -> str:
+        """The step that a link or a branch stands for."""
+        name = self._plan.linked(name)
+        if not (branch := self._plan.branches.get(name)):
+            return name
+        return self.chosen(
+            branch.then if self.number(branch.on, place, request) > 0 else branch.otherwise, place, request
+        )
+
+    def result(self, name: str, place: int, request: Request) -> Mapping[str, Any]:
+        return self._result(self.chosen(name, place, request), place, request).values
+
+    def number(self, tap: Tap, place: int, request: Request) -> float:
+        step = self.chosen(tap.step, place + tap.offset, request)
+        if step == SETTING:
+            return request.settings[tap.output]
+        result = self._result(step, place + tap.offset, request)
+        if tap.output not in result.numbers:
+            result.numbers[tap.output] = self._runner.number(result.values[tap.output])
+        return result.numbers[tap.output]
+
+    def trim(self, place: int, request: Request) -> None:
+        """Comes back within the budget, but keeps what playing on from `place` will read."""
+        spans = {
+            step: range(request.frame_at(place + last_read), request.frame_at(place + made) + 1)
+            for step, (last_read, made) in self._plan.lifetimes.items()
+            # What depends on the time serves one output frame.
+            if "time" not in self._plan.settings_read[step]
         }
-        self._recent: dict[str, OrderedDict[Hashable, Mapping[str, Value]]] = defaultdict(OrderedDict)
+        self.results.trim(lambda result: result.frame in spans.get(result.step, ()))
 
-    def result(self, step: str, index: int, request: Request[Value]) -> Mapping[str, Value]:
-        offsets, settings = self._reads[step]
-        frames = tuple(min(max(index + offset, request.shot[0]), request.shot[-1]) for offset in offsets)
-        key = (frames, tuple(request.settings[name] for name in settings))
-        recent = self._recent[step]
-        if key not in recent:
-            recent[key] = request.read_frame(frames[0]) if step == FRAME else self._compute(step, index, request)
-            if len(recent) > self._capacity:
-                recent.popitem(last=False)
-        recent.move_to_end(key)
-        return recent[key]
+    def _result(self, step: str, place: int, request: Request) -> Result[Any]:
+        def make() -> Result[Any]:
+            frame = request.frame_at(place)
+            if step in (FRAME, SMALL):
+                values = request.read_frame(step, frame)
+            else:
+                inputs = {tap.name: self._value(tap, place, request) for tap in self._plan.steps[step].inputs}
+                values = self._runner.run(step, inputs)
+            return Result(step, frame, values, sum(value.nbytes for value in values.values()))
 
-    def _compute(self, step: str, index: int, request: Request[Value]) -> Mapping[str, Value]:
-        def value(tap: Tap) -> Value:
-            if tap.step == SETTING:
-                return self._constant(request.settings[tap.output])
-            return self.result(tap.step, index + tap.offset, request)[tap.output]
+        frames = tuple(request.frame_at(place + offset) for offset in self._plan.frames_read[step])
+        settings = tuple(request.settings[name] for name in self._plan.settings_read[step])
+        return self.results.get((request.layer, step, frames, settings), make)
 
-        inputs, outputs = self._plan.steps[step]
-        return dict(zip(outputs, self._run(step, [value(tap) for tap in inputs]), strict=True))
+    def _value(self, tap: Tap, place: int, request: Request) -> Any:
+        if self._plan.linked(tap.step) == SETTING:
+            return self._runner.constant(request.settings[tap.output])
+        return self.result(tap.step, place + tap.offset, request)[tap.output]

@@ -4,10 +4,11 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from vsbin.training.scenes import SIZE, Scenes
+from vsbin.training.scenes import Scenes
+from vsbin.training.takes import SIZE
 
 PICTURES = ("luma", "chroma", "true_luma", "true_chroma", "halfway_luma", "flows")
-SHOT_END_SHARE = 0.06
+SHOT_END_SHARE = 0.07
 
 
 def cropped(rng: Generator, scenes: Scenes, side: int) -> Scenes:
@@ -21,7 +22,7 @@ def cropped(rng: Generator, scenes: Scenes, side: int) -> Scenes:
 
 
 def varied(rng: Generator, scenes: Scenes) -> Scenes:
-    """Flips the scenes in space and in time, and sometimes ends the shot beside the middle pair."""
+    """Flips the scenes in space and in time, and sometimes ends the shot near the middle pair."""
     if rng.random() < 0.5:
         scenes = _mirrored(scenes)
     if rng.random() < 0.5:
@@ -29,7 +30,7 @@ def varied(rng: Generator, scenes: Scenes) -> Scenes:
     if rng.random() < 0.5:
         scenes = _transposed(scenes)
     if rng.random() < 2 * SHOT_END_SHARE:
-        scenes = _starting_late(scenes)
+        scenes = _starting_late(scenes, int(rng.integers(1, 3)))
     if rng.random() < 0.5:
         scenes = _reversed(scenes)
     return scenes
@@ -55,7 +56,8 @@ def _reversed(scenes: Scenes) -> Scenes:
     )
 
 
-def _starting_late(scenes: Scenes) -> Scenes:
+def _starting_late(scenes: Scenes, missing: int) -> Scenes:
     """Before a shot's first frame the filter shows the model that frame again."""
-    flows = torch.cat([torch.zeros_like(scenes["flows"][:, :1]), scenes["flows"][:, 1:]], 1)
-    return scenes | {name: scenes[name][:, [1, 1, 2, 3]] for name in ("luma", "chroma")} | {"flows": flows}
+    shown = torch.arange(scenes["luma"].shape[1]).clamp(min=missing)
+    flows = torch.cat([torch.zeros_like(scenes["flows"][:, :missing]), scenes["flows"][:, missing:]], 1)
+    return scenes | {name: scenes[name][:, shown] for name in ("luma", "chroma")} | {"flows": flows}

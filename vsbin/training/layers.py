@@ -10,12 +10,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vsbin.training.sources import Sources
-from vsbin.training.textures import TEXTURE_SIZE, log_uniform, outline, smooth_noise, texture
+from vsbin.training.textures import TEXTURE_SIZE, lettering, log_uniform, outline, smooth_noise, texture
 
 LEVEL_PAN_SHARE = 0.15
 STEADY_SHARE = 0.12
 # People and animals stop, start and turn within a frame. A model that never saw it paints ghosts on them.
 JERKY_SHARE = 0.28
+HANDHELD_SHARE = 0.35
+OVERLAY_SHARE = 0.2
+BRIGHT_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Layer:
     wobble_rate: float
     wobble_phase: float
     fade: float
+    shake: Tensor  # (tremors, 4): each one's reach across and down, its rate and its phase
 
     def to(self, device: str) -> "Layer":
         tensors = {name: value.to(device) for name, value in vars(self).items() if isinstance(value, Tensor)}
@@ -38,6 +42,7 @@ class Layer:
         size = self.paths.shape[1]
         progress = torch.stack([times, times**2 / 2, torch.sin(times * self.wobble_rate + self.wobble_phase)], 1)
         points = _screen(size, times.device).view(1, -1, 2) - (progress @ self.paths.flatten(1)).view(len(times), -1, 2)
+        points = points - (torch.sin(times[:, None] * self.shake[:, 2] + self.shake[:, 3]) @ self.shake[:, :2])[:, None]
         cos, sin = torch.cos(times * self.spin), torch.sin(times * self.spin)
         turn = torch.stack([cos, sin, -sin, cos], 1).view(-1, 2, 2)
         grid = (points - self.pivot) @ (turn @ self.placement) + self.pivot @ self.placement
@@ -52,33 +57,64 @@ class LayeredShot:
 
     def __init__(self, rng: Generator, sources: Sources, size: int) -> None:
         if rng.random() < STEADY_SHARE:
-            self.speed = log_uniform(rng, 0.4, 30)
+            self.speed = log_uniform(rng, 0.4, 24)
             self._layers = [_steady(rng, _layer(rng, texture(rng, sources), size, self.speed))]
-            return
-        is_jerky = rng.random() < JERKY_SHARE
-        self.speed = log_uniform(rng, 2, 18) if is_jerky else log_uniform(rng, 2.5, 30)
-        objects = int(rng.choice(4, p=[0.22, 0.38, 0.25, 0.15]))
-        on_tripod = objects > 0 and rng.random() < 0.4
-        camera = 0 if on_tripod else self.speed * (rng.uniform(0.1, 1) if objects else 1)
-        self._layers = [_layer(rng, texture(rng, sources), size, camera, is_jerky)]
-        for index in range(objects):
-            overlay = index > 0 and rng.random() < 0.12
-            speed = 0 if overlay else self.speed * rng.uniform(0.4, 1)
-            layer = _layer(rng, torch.cat([texture(rng, sources), outline(rng)]), size, speed, is_jerky)
-            if not overlay and rng.random() < 0.4:
-                layer.paths.add_(self._layers[-1].paths).mul_(0.7)
-            self._layers.append(layer)
+        else:
+            is_jerky = rng.random() < JERKY_SHARE
+            self.speed = log_uniform(rng, 2, 16 if is_jerky else 26)
+            self._layers = _scenery(rng, sources, size, self.speed, is_jerky)
+        if rng.random() < OVERLAY_SHARE:
+            self._layers.append(_overlay(rng, sources, size))
 
     def to(self, device: str) -> Self:
         self._layers = [layer.to(device) for layer in self._layers]
         return self
 
     def at(self, times: Tensor) -> Tensor:
-        """RGB, as (times, 3, size, size)."""
+        """RGB, as (times, 3, size, size). Highlights may lie above white."""
         background, *objects = (layer.at(times) for layer in self._layers)
         for layer in objects:
             background.lerp_(layer[:, :3], layer[:, 3:])
-        return background.clamp_(0, 1)
+        return background.clamp_(min=0)
+
+
+def _scenery(rng: Generator, sources: Sources, size: int, speed: float, is_jerky: bool) -> list[Layer]:
+    is_handheld = not is_jerky and rng.random() < HANDHELD_SHARE
+    objects = int(rng.choice(4, p=[0.4, 0.35, 0.2, 0.05] if is_handheld else [0.2, 0.4, 0.25, 0.15]))
+    on_tripod = objects > 0 and rng.random() < 0.4
+    camera = 0 if on_tripod else speed * (rng.uniform(0.1, 1) if objects else 1)
+    layers = [_layer(rng, texture(rng, sources), size, camera * (0.6 if is_handheld else 1), is_jerky)]
+    for _ in range(objects):
+        picture = torch.cat([texture(rng, sources), outline(rng)])
+        layer = _layer(rng, picture, size, speed * rng.uniform(0.4, 1) * (0.6 if is_handheld else 1), is_jerky)
+        if rng.random() < 0.4:
+            layer.paths.add_(layers[-1].paths).mul_(0.7)
+        layers.append(layer)
+    if not is_handheld:
+        return layers
+    shake = _shake(rng, speed * rng.uniform(0.2, 0.6))
+    return [replace(layer, shake=shake) for layer in layers]
+
+
+def _shake(rng: Generator, speed: float) -> Tensor:
+    """A hand trembles within one exposure, so each frame's blur differs from what the flow predicts."""
+    rates = torch.tensor([[log_uniform(rng, low, 2.5 * low)] for low in (0.5, 1.2, 3)])
+    phases = _random(rng, len(rates), 1) * np.pi
+    return torch.cat([_random(rng, len(rates), 2) * speed / rates**1.3 * 0.7, rates, phases], 1)
+
+
+def _overlay(rng: Generator, sources: Sources, size: int) -> Layer:
+    """Subtitles, a score or a logo: still, pixel for pixel, and at times see-through."""
+    colour = torch.full((3, TEXTURE_SIZE, TEXTURE_SIZE), rng.uniform(0.8, 1) if rng.random() < 0.75 else 0.05)
+    picture = texture(rng, sources) if rng.random() < 0.2 else colour
+    opacity = lettering(rng) if rng.random() < 0.8 else outline(rng)
+    picture = torch.cat([picture, opacity * (rng.uniform(0.25, 0.8) if rng.random() < 0.4 else 1)])
+    return replace(_layer(rng, picture, size, 0), picture=picture, placement=torch.eye(2) * (2 / TEXTURE_SIZE))
+
+
+def _brightened(rng: Generator, picture: Tensor) -> Tensor:
+    colour = picture[:3] + (picture[:3] - rng.uniform(0.5, 0.8)).relu() * rng.uniform(1, 4)
+    return torch.cat([colour, picture[3:]])
 
 
 def _steady(rng: Generator, layer: Layer) -> Layer:
@@ -86,7 +122,7 @@ def _steady(rng: Generator, layer: Layer) -> Layer:
     velocity = layer.paths[0].mean((0, 1))
     paths = torch.zeros_like(layer.paths)
     paths[0] = velocity.round() if rng.random() < 0.5 else velocity
-    return replace(layer, paths=paths, spin=0, fade=0)
+    return replace(layer, paths=paths, spin=0)
 
 
 def _screen(size: int, device: torch.device | None = None) -> Tensor:
@@ -131,12 +167,13 @@ def _layer(rng: Generator, picture: Tensor, size: int, speed: float, is_jerky: b
     zoom = log_uniform(rng, 0.6, 1.5) * torch.tensor([stretch**0.5, stretch**-0.5])
     zoom = zoom if is_level else zoom[rng.permutation(2).tolist()]
     return Layer(
-        picture=picture,
+        picture=_brightened(rng, picture) if rng.random() < BRIGHT_SHARE else picture,
         placement=turn * zoom * (2 / TEXTURE_SIZE),
         paths=paths,
         spin=float(np.clip(rng.normal(0, speed / 70), -0.3, 0.3)) if spins else 0,
         pivot=_random(rng, 2) * size / 3,
         wobble_rate=wobble_rate,
         wobble_phase=rng.uniform(0, 2 * np.pi),
-        fade=rng.normal(0, 0.02) if speed and rng.random() < 0.25 else 0,
+        fade=rng.normal(0, log_uniform(rng, 0.01, 0.1)) if speed and rng.random() < 0.25 else 0,
+        shake=torch.zeros(1, 4),
     )

@@ -38,7 +38,7 @@ class Task(ABC):
 
     @abstractmethod
     def loss(self, rng: Generator) -> Tensor:
-        """Of a batch that depends on `rng` alone."""
+        """Of a batch that depends on `rng` and torch's seed alone."""
 
     @abstractmethod
     def validate(self) -> dict[str, float]: ...
@@ -55,15 +55,18 @@ def train(task: Task, folder: Path, steps: int, seed: int) -> None:
     for step in progress:
         for optimiser, rate in zip(optimisers, rates, strict=True):
             optimiser.param_groups[0]["lr"] = rate * task.rate_factor(step, steps)
-        task.module.zero_grad()
+        task.module.train().zero_grad()
+        rng = np.random.default_rng([seed, step])
+        torch.manual_seed(rng.integers(2**31))
         with sharing_grids():
-            task.loss(np.random.default_rng([seed, step])).backward()
+            task.loss(rng).backward()
         nn.utils.clip_grad_norm_(task.module.parameters(), task.longest_gradient, error_if_nonfinite=True)
         for optimiser in optimisers:
             optimiser.step()
 
         done = step + 1
         if done % VALIDATE_EVERY == 0 or done == steps:
+            task.module.eval()
             with torch.no_grad():
                 scores = task.validate()
             progress.set_postfix(scores)

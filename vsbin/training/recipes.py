@@ -20,6 +20,7 @@ from vsbin.training.pool import Pool, render_shards, shards_for
 from vsbin.training.pyramid_task import PyramidTask
 from vsbin.training.shutter_task import ShutterTask
 from vsbin.training.sources import Sources
+from vsbin.training.takes import FRAME_TIMES
 
 # For each shipped model: its options, and the steps that its pyramid trains for.
 GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
@@ -66,6 +67,7 @@ def _claim(folder: Path, recipe: Recipe, sources: Sources) -> None:
     """Only the length of a run may change when it resumes."""
     paths = sources.photos + [footage.path for footage in sources.footage]
     wanted = asdict(recipe) | {"steps": None, "scenes": None, "sources": [str(path.resolve()) for path in paths]}
+    wanted |= {"frames of a scene": len(FRAME_TIMES)} if recipe.preset in GUIDED_PRESETS else {}
     record = folder / "recipe.json"
     if not record.exists():
         with written_whole(record) as draft:

@@ -10,38 +10,34 @@ from torch.nn import functional as F
 from tqdm import tqdm
 
 from vsbin.files import written_whole
-from vsbin.models.flow import are_apart
 from vsbin.models.guided.network import GuidedBIN
-from vsbin.models.guided.shutter import CLASSES, gather_evidence
-from vsbin.models.plans import HISTORY
+from vsbin.models.guided.shutter import CLASSES, HISTORY
 from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import shards_in
+from vsbin.training.scenes import supplied_by
+from vsbin.training.unrolled import unroll
 
 GROUPS = 12
 GROUP_SIZE = 4
 SHARP_SHARE = 0.3
-# A scene's first and last frames have one neighbour, which is rare in a clip.
-FRAME_ODDS = (0.12, 0.38, 0.38, 0.12)
+# The frames of a scene that have both neighbours.
+WITNESSED = (-1, 0, 1, 2)
 
 
-def _evidence_of(shard: Path) -> dict[str, Tensor]:
+def _evidence_of(model: GuidedBIN, shard: Path) -> dict[str, Tensor]:
     path = shard.parent / "evidence" / shard.name
     if not path.exists():
-        scenes = load_file(shard)
-        luma = scenes["luma"].float()[:, [0, 0, 1, 2, 3, 3]]
-        flows = F.pad(scenes["flows"].float(), (0, 0, 0, 0, 0, 0, 1, 1))
-        rows = []
-        for frames, pairs in zip(luma, flows, strict=True):
-            apart = are_apart(frames[:-1], frames[1:])
-            rows.append(gather_evidence(frames[1:-1], pairs[:-1], pairs[1:], apart[:-1], apart[1:]))
+        scenes = {name: tensor.float() for name, tensor in load_file(shard).items()}
+        batch = unroll(model, supplied_by(scenes), {"evidence": WITNESSED})["evidence"]["evidence"]
+        evidence = batch.unflatten(0, (len(WITNESSED), -1)).transpose(0, 1)
         with written_whole(path) as draft:
-            save_file({"evidence": torch.stack(rows).half().contiguous(), "shutter": scenes["shutter"]}, draft)
+            save_file({"evidence": evidence.half().contiguous(), "shutter": scenes["shutter"]}, draft)
     return load_file(path)
 
 
-def _read_evidence(folder: Path) -> tuple[Tensor, Tensor]:
-    parts = [_evidence_of(shard) for shard in tqdm(shards_in(folder), "evidence", mininterval=1)]
-    return torch.cat([part["evidence"] for part in parts]), torch.cat([part["shutter"] for part in parts]).float()
+def _read_evidence(model: GuidedBIN, folder: Path) -> tuple[Tensor, Tensor]:
+    parts = [_evidence_of(model, shard) for shard in tqdm(shards_in(folder), "evidence", mininterval=1)]
+    return torch.cat([part["evidence"] for part in parts]), torch.cat([part["shutter"] for part in parts])
 
 
 def _two_nearest_classes(shutter: Tensor) -> Tensor:
@@ -54,8 +50,8 @@ class ShutterTask(MuonTask):
     def __init__(self, model: GuidedBIN, scenes: Path, validation: Path) -> None:
         super().__init__(model.shutter)
         self._estimator = model.shutter
-        self._evidence, self._shutter = _read_evidence(scenes)
-        self._validation = _read_evidence(validation)
+        self._evidence, self._shutter = _read_evidence(model, scenes)
+        self._validation = _read_evidence(model, validation)
         self._sharp = torch.where(self._shutter == 0)[0]
 
     def _group(self, rng: Generator) -> Tensor:
@@ -67,16 +63,13 @@ class ShutterTask(MuonTask):
 
     def loss(self, rng: Generator) -> Tensor:
         groups = torch.stack([self._group(rng) for _ in range(GROUPS)])
+        evidence = self._evidence[groups].float()
+        evidence = evidence.flip(2) if rng.random() < 0.5 else evidence
         # At the start of a shot the earliest frames are missing, and their evidence is blank.
-        missing = torch.from_numpy(rng.integers(HISTORY, size=GROUPS) * (rng.random(GROUPS) < 0.35))
-        history = []
-        for age in range(HISTORY):
-            # In a clip, new things pass under each cell. Changing scene imitates that.
-            shown = groups.roll(1, 1) if age < HISTORY - 1 and rng.random() < 0.2 else groups
-            frames = torch.from_numpy(rng.choice(len(FRAME_ODDS), tuple(groups.shape), p=FRAME_ODDS))
-            history.append(
-                (self._evidence[shown, frames] * (age >= missing).view(-1, 1, 1, 1, 1)).flatten(0, 1).float()
-            )
+        missing = torch.from_numpy(rng.integers(len(HISTORY), size=GROUPS) * (rng.random(GROUPS) < 0.25))
+        history = [
+            (evidence[:, :, age] * (age >= missing).view(-1, 1, 1, 1, 1)).flatten(0, 1) for age in range(len(HISTORY))
+        ]
         if rng.random() < 0.5:
             history = [evidence.mT for evidence in history]
 
@@ -88,7 +81,7 @@ class ShutterTask(MuonTask):
 
     def validate(self) -> dict[str, float]:
         evidence, shutter = self._validation
-        history = list(evidence.float()[:, [0, 1, 2, 1]].unbind(1))
+        history = evidence.float().unbind(1)
         estimate = self._estimator(history).flatten()
         return {
             "median error": (estimate - shutter)[shutter > 0].abs().median().item(),

@@ -39,6 +39,11 @@ def texture(rng: Generator, sources: Sources) -> Tensor:
         picture = _tiled(rng, picture)
     elif style < 0.16:
         picture = _cartoon(rng, picture)
+    elif style < 0.20:
+        picture = _striped(rng, picture)
+    elif style < 0.30:
+        # Defocus is soft in every direction, and is no motion blur.
+        picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), log_uniform(rng, 0.7, 3.5)), np.uint8)
     if rng.random() < 0.15:
         picture = _scribbled(rng, picture.copy(), tuple(rng.uniform(0, 255, 3)))
     rgb = torch.from_numpy(np.ascontiguousarray(picture)).permute(2, 0, 1) / 255
@@ -48,13 +53,13 @@ def texture(rng: Generator, sources: Sources) -> Tensor:
 
 
 def outline(rng: Generator) -> Tensor:
-    """A layer's opacity, (1, size, size): blobs, a polygon with limbs, or thin strokes and lettering."""
+    """A layer's opacity, (1, size, size): blobs, a polygon with limbs, balls and rings, or strokes and words."""
     style = rng.random()
-    if style < 0.45:
+    if style < 0.4:
         field = smooth_noise(rng, 1, int(rng.integers(5, 16)), TEXTURE_SIZE) - rng.uniform(0, 0.9)
         return (field * log_uniform(rng, 6, 40) + 0.5).clamp(0, 1)
     mask = np.zeros((TEXTURE_SIZE, TEXTURE_SIZE), np.uint8)
-    if style < 0.88:
+    if style < 0.78:
         centre = TEXTURE_SIZE / 2 + rng.uniform(-40, 40, 2)
         corners = centre + rng.normal(0, rng.uniform(12, 60), (int(rng.integers(3, 9)), 2))
         cv2.fillConvexPoly(mask, cv2.convexHull(corners.astype(np.int32)), (255,), cv2.LINE_AA)
@@ -62,8 +67,25 @@ def outline(rng: Generator) -> Tensor:
             tip = centre + rng.normal(0, 70, 2)
             width = int(log_uniform(rng, 1, 24))
             cv2.line(mask, centre.astype(int).tolist(), tip.astype(int).tolist(), (255,), width, cv2.LINE_AA)
+    elif style < 0.9:
+        for _ in range(rng.integers(3, 14)):
+            is_ball = rng.random() < 0.7
+            radius = int(rng.integers(2, 9) if is_ball else rng.integers(15, 70))
+            width = cv2.FILLED if is_ball else int(rng.integers(1, 4))
+            cv2.circle(mask, rng.integers(70, 250, 2).tolist(), radius, (255,), width, cv2.LINE_AA)
     else:
         _scribbled(rng, mask, (255,))
+    return torch.from_numpy(mask)[None] / 255
+
+
+def lettering(rng: Generator) -> Tensor:
+    """The opacity of a few lines of text, (1, size, size)."""
+    mask = np.zeros((TEXTURE_SIZE, TEXTURE_SIZE), np.uint8)
+    for _ in range(rng.integers(1, 4)):
+        words = "".join(rng.choice(list(string.ascii_letters + string.digits + " " * 12), int(rng.integers(4, 20))))
+        scale, font = log_uniform(rng, 0.3, 1.6), int(rng.choice([0, 2, 3, 4]))
+        origin = (int(rng.integers(70, 150)), int(rng.integers(115, 220)))
+        cv2.putText(mask, words, origin, font, scale, (255,), max(round(scale * rng.uniform(0.5, 3)), 1), cv2.LINE_AA)
     return torch.from_numpy(mask)[None] / 255
 
 
@@ -103,6 +125,14 @@ def _tiled(rng: Generator, picture: Pixels) -> Pixels:
     tiles = np.tile(tile, (TEXTURE_SIZE // height + 1, TEXTURE_SIZE // width + 1, 1))
     share = rng.uniform(0.4, 0.95)
     return np.asarray(tiles[:TEXTURE_SIZE, :TEXTURE_SIZE] * share + picture * (1 - share), np.uint8)
+
+
+def _striped(rng: Generator, picture: Pixels) -> Pixels:
+    """Blinds and fences, from soft waves to hard bars."""
+    wave = np.sin(np.arange(TEXTURE_SIZE) * 2 * np.pi / log_uniform(rng, 5, 40)) * log_uniform(rng, 0.5, 3)
+    share = min(rng.uniform(0.5, 1.3), 1)
+    stripes = 128 + 100 * wave.clip(-1, 1).reshape((-1, 1, 1) if rng.random() < 0.3 else (1, -1, 1))
+    return np.asarray(stripes * share + picture * (1 - share), np.uint8)
 
 
 def _cartoon(rng: Generator, picture: Pixels) -> Pixels:

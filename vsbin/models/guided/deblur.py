@@ -26,9 +26,13 @@ from vsbin.models.guided.surroundings import Surroundings
 from vsbin.models.guided.velocity import Velocity
 from vsbin.models.network import HalfSafe
 from vsbin.models.sampling import fine_detail, halve, length, resize, size_of, warp
+from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.models.unet import Projection, UNet, compress, training_precision
+from vsbin.stream.plan import PICTURE, SMALL, taps
 
 SUMMARY_WIDTH = 16
+# Training sometimes zeroes the state, so that a score without it shows what it adds, and not only surprise.
+FORGETTING_SHARE = 0.05
 
 
 class Estimate(NamedTuple):
@@ -39,11 +43,9 @@ class Estimate(NamedTuple):
     bend: Tensor
     features: Tensor
 
-
-class Deblurred(NamedTuple):
-    luma: Tensor
-    chroma: Tensor
-    coarse: Estimate
+    @classmethod
+    def drafted(cls, given: Given, offset: int) -> "Estimate":
+        return cls(**{name: given("draft", name, offset) for name in cls._fields})
 
 
 class Pass(nn.Module):
@@ -74,6 +76,10 @@ def _unfolded(blocks: Tensor) -> Tensor:
 
 
 class Memory(ConvLSTM, HalfSafe):
+    def kept(self, like: Tensor) -> Tensor | float:
+        """0 for each sample that is to do without its state."""
+        return (torch.rand_like(like[:, :1, :1, :1]) > FORGETTING_SHARE).float() if self.training else 1.0
+
     def recall(self, earlier: Tensor, current: Tensor, kept: Tensor | float) -> Tensor:
         dtype = self.gates.weight.dtype
         with training_precision(current):
@@ -91,7 +97,8 @@ class Refiner(nn.Module):
             for number in range(passes)
         )
 
-    def forward(self, seen: Surroundings, earlier: Estimate, draft: Estimate, kept: Tensor | float) -> Estimate:
+    def forward(self, seen: Surroundings, earlier: Estimate, draft: Estimate) -> Estimate:
+        kept = self.memory.kept(draft.luma)
         hidden = self.memory.recall(warp(earlier.features, halve(seen.backward) / 2), draft.features, kept)
         estimate = draft._replace(features=torch.cat([draft.features.to(hidden.dtype), hidden], 1))
         remembered = (warp(earlier.luma, seen.backward) - draft.luma) * seen.before.apart * kept
@@ -114,24 +121,31 @@ class DeblurLevel(nn.Module):
         self.colourist = Colourist(width)
         self.polishers = nn.ModuleList(Polisher(width, is_first=number == 0) for number in range(polishes))
 
-    def draft(self, seen: Surroundings) -> Estimate:
+    def declare(self) -> list[Declared]:
+        @step(reads=Surroundings.READS, gives=Estimate._fields)
+        def draft(given: Given) -> Outputs:
+            return self._draft(Surroundings(given))._asdict()
+
+        drafts = taps("draft", " ".join(Estimate._fields), -1, 0)
+
+        @step(reads=Surroundings.READS + taps(SMALL, "chroma") + drafts, gives=PICTURE)
+        def sharpen(given: Given) -> Outputs:
+            return self._finish(given)
+
+        return [draft, sharpen]
+
+    def _draft(self, seen: Surroundings) -> Estimate:
         """Its features are a short summary, which can be kept and warped."""
         blur, features = self.velocity(seen)
         corrections = [*shift_candidates(seen.luma, blur.path), seen.temporal_candidates()]
         estimate = self.opener(seen, Estimate(seen.luma, blur.path, blur.bend, features), corrections)
         return estimate._replace(features=self.summariser(estimate.features))
 
-    def finish(
-        self,
-        seen: Surroundings,
-        lumas: Sequence[Tensor],
-        chroma: Tensor,
-        earlier: Estimate,
-        draft: Estimate,
-        kept: Tensor | float = 1.0,
-    ) -> Deblurred:
-        """`lumas` are the previous frame, this one and the next. With `kept` at 0, the state is zeroed."""
-        estimate = self.refiner(seen, earlier, draft, kept) if self.refiner else draft
+    def _finish(self, given: Given) -> Outputs:
+        """The picture, and for training the half-size estimate behind it."""
+        seen, draft = Surroundings(given), Estimate.drafted(given, 0)
+        lumas, chroma = [given(SMALL, "luma", offset) for offset in (-1, 0, 1)], given(SMALL, "chroma")
+        estimate = self.refiner(seen, Estimate.drafted(given, -1), draft) if self.refiner else draft
         size, correction = size_of(lumas[1]), estimate.luma - seen.luma
         # Enlarging softens, so the correction is sharpened first.
         sharp = lumas[1] + resize(correction + fine_detail(correction) * 0.8, size)
@@ -141,4 +155,4 @@ class DeblurLevel(nn.Module):
             for polisher in self.polishers:
                 sharp, features = polisher(lumas[1], aligned, sharp, blur, features, seen.strength)
         colour = self.colourist(seen, chroma, halve(sharp).detach(), estimate.path.detach(), estimate.features)
-        return Deblurred(sharp, colour, estimate)
+        return {"luma": sharp, "chroma": colour, "coarse": estimate.luma, "path": estimate.path, "bend": estimate.bend}

@@ -19,7 +19,9 @@ from vsbin.models.sampling import (
     size_of,
     warp,
 )
+from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.models.unet import UNet, compress, compress_length
+from vsbin.stream.plan import PICTURE, SETTING, taps
 
 
 class Blend(NamedTuple):
@@ -46,6 +48,15 @@ class MiddleLevel(nn.Module):
         super().__init__()
         self.is_coarse = is_coarse
         self.net = UNet(8, 2 * (self.CORRECTIONS + 2) + 4, widths, carried=12)
+
+    def declare(self) -> list[Declared]:
+        @step(reads=taps("sharp", "luma chroma", 0, 1) + taps(SETTING, "time") + Pair.reads(-1, 0, 1), gives=PICTURE)
+        def between(given: Given) -> Outputs:
+            pairs = (Pair.at(given, offset) for offset in (-1, 0, 1))
+            blend = self(given("sharp", "luma"), given("sharp", "luma", 1), *pairs, given(SETTING, "time"))
+            return {plane: blend.apply(given("sharp", plane), given("sharp", plane, 1)) for plane in PICTURE}
+
+        return [between]
 
     def forward(self, first: Tensor, second: Tensor, before: Pair, pair: Pair, after: Pair, time: Tensor) -> Blend:
         if self.is_coarse:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vsbin.models.flow import are_apart, mix
+from vsbin.models.flow import mix
 from vsbin.models.sampling import (
     broadly,
     fine_detail,
@@ -20,7 +20,9 @@ from vsbin.models.sampling import (
     size_of,
     warp,
 )
+from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.models.unet import UNet, compress, compress_length
+from vsbin.stream.plan import SMALL, Tap, taps
 
 
 class Pair(NamedTuple):
@@ -30,6 +32,14 @@ class Pair(NamedTuple):
     motion: Tensor  # half size: from the first frame to the second, through each pixel of the middle frame
     middle: Tensor  # half size: luma, still blurred
     apart: Tensor  # 0 where both are one picture, as at the end of a shot; else 1
+
+    @staticmethod
+    def reads(*offsets: int) -> tuple[Tap, ...]:
+        return taps("flow", "flows apart", *offsets) + taps("motion", "motion middle", *offsets)
+
+    @classmethod
+    def at(cls, given: Given, offset: int) -> "Pair":
+        return cls(**{tap.output: given(*tap) for tap in cls.reads(offset)})
 
     def halved(self) -> "Pair":
         return Pair(halve(self.flows) / 2, halve(self.motion) / 2, halve(self.middle), self.apart)
@@ -49,7 +59,14 @@ class MotionLevel(nn.Module):
         self.is_coarse = is_coarse
         self.net = UNet(2 * self.CHOICES + 3, self.CHOICES + 1, widths)
 
-    def forward(self, first: Tensor, second: Tensor, flows: Tensor) -> Pair:
+    def declare(self) -> list[Declared]:
+        @step(reads=taps(SMALL, "luma", 0, 1) + taps("flow", "flows"), gives=("motion", "middle"))
+        def motion(given: Given) -> Outputs:
+            return self(given(SMALL, "luma"), given(SMALL, "luma", 1), given("flow", "flows"))
+
+        return [motion]
+
+    def forward(self, first: Tensor, second: Tensor, flows: Tensor) -> Outputs:
         lumas = halve(first), halve(second)
         if self.is_coarse:
             motion, share = self._choose(halve(lumas[0]), halve(lumas[1]), halve(flows) / 2)
@@ -57,7 +74,7 @@ class MotionLevel(nn.Module):
             motion, share = self._choose(*lumas, flows)
         motion = resize_flow(motion, size_of(flows))
         early, late = sample_along(lumas[0], motion, [-0.5]), sample_along(lumas[1], motion, [0.5])
-        return Pair(flows, motion, early + resize(share, size_of(flows)) * (late - early), are_apart(first, second))
+        return {"motion": motion, "middle": early + resize(share, size_of(flows)) * (late - early)}
 
     def _choose(self, first: Tensor, second: Tensor, flows: Tensor) -> tuple[Tensor, Tensor]:
         """The motion, and the second frame's share of the middle one."""

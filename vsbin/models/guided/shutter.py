@@ -13,10 +13,14 @@ from torch.nn import functional as F
 from vsbin.models.convlstm import ConvLSTM
 from vsbin.models.guided.motion import frame_flows
 from vsbin.models.sampling import broadly, gaussian, halve, length, sample_along, size_of, warp
+from vsbin.models.steps import Declared, Given, Outputs, step
+from vsbin.stream.plan import SMALL, taps
 
+# The frames whose evidence the ConvLSTM has seen when it votes.
+HISTORY = range(-3, 1)
 CELL = 16
-PROFILE = tuple(step / 8 for step in range(-11, 12))
-CROSS_PROFILE = tuple(step / 8 for step in range(-4, 5))
+PROFILE = tuple(eighths / 8 for eighths in range(-11, 12))
+CROSS_PROFILE = tuple(eighths / 8 for eighths in range(-4, 5))
 LAGS = range(1, 16)
 EVIDENCE_CHANNELS = 2 * len(LAGS) + 19
 # Class n is a shutter of n/8 frame. Class 0 is sharp.
@@ -25,13 +29,14 @@ CLASSES = 13
 SHORTEST_TRUSTED = 3
 
 
-def gather_evidence(
-    luma: Tensor, flows_before: Tensor, flows_after: Tensor, before_apart: Tensor, after_apart: Tensor
-) -> Tensor:
+@step(reads=taps(SMALL, "luma") + taps("flow", "flows apart", -1, 0), gives=("evidence",), name="evidence")
+def evidence_step(given: Given) -> Outputs:
     """Statistics of one frame, for each cell of 16×16 pixels. It has no weights.
 
     How well the frames match is left out on purpose: it is perfect in a digital pan, blurred or not.
     """
+    luma, flows_before, flows_after = given(SMALL, "luma"), given("flow", "flows", -1), given("flow", "flows")
+    before_apart, after_apart = given("flow", "apart", -1), given("flow", "apart")
     height, width = size_of(luma)
     cells = (height // CELL, width // CELL)
 
@@ -52,7 +57,7 @@ def gather_evidence(
     across = sample_along(smooth, torch.cat([-sparse[:, 1:], sparse[:, :1]], 1), CROSS_PROFILE, "bicubic")
     echoes = [pooled(_autocorrelation(values)) for values in (_curvature(along, 1), along[:, 1:] - along[:, :-1])]
     centred = along[:, 7:16]
-    coarse = [_curvature(line, step)[:, 4 - step : 5 - step] for line in (centred, across) for step in (1, 2, 4)]
+    coarse = [_curvature(line, gap)[:, 4 - gap : 5 - gap] for line in (centred, across) for gap in (1, 2, 4)]
 
     small = halve(luma)
     round_trip = length(forward + warp(flows_after[:, 2:], forward)) + length(
@@ -69,11 +74,11 @@ def gather_evidence(
         level(small - broadly(small)),
         (before_apart * after_apart).expand(-1, 1, *cells),
     ]
-    return torch.cat(evidence, 1) * torch.maximum(before_apart, after_apart)
+    return {"evidence": torch.cat(evidence, 1) * torch.maximum(before_apart, after_apart)}
 
 
-def _curvature(profile: Tensor, step: int) -> Tensor:
-    return profile[:, 2 * step :] + profile[:, : -2 * step] - 2 * profile[:, step:-step]
+def _curvature(profile: Tensor, gap: int) -> Tensor:
+    return profile[:, 2 * gap :] + profile[:, : -2 * gap] - 2 * profile[:, gap:-gap]
 
 
 def _autocorrelation(profile: Tensor) -> Tensor:
@@ -127,6 +132,13 @@ class ShutterEstimator(nn.Module):
         self.memory = ConvLSTM(width, width)
         self.voter = nn.Sequential(nn.Conv2d(width, 4 * width, 1), nn.ReLU(), nn.Conv2d(4 * width, width + 1, 1))
         self.judge = nn.Sequential(nn.Conv2d(width + 1, 4 * width, 1), nn.ReLU(), nn.Conv2d(4 * width, CLASSES, 1))
+
+    def declare(self) -> list[Declared]:
+        @step(reads=taps("evidence", "evidence", *HISTORY), gives=("shutter",))
+        def estimate(given: Given) -> Outputs:
+            return {"shutter": self([given("evidence", "evidence", offset) for offset in HISTORY])}
+
+        return [evidence_step, estimate]
 
     def votes(self, history: Sequence[Tensor]) -> Tensor:
         """Each cell's weight, then its weighted opinion. `history` is evidence, oldest first."""

@@ -5,23 +5,25 @@ from torch import Tensor
 
 from vsbin.models.guided.motion import Pair, frame_flows
 from vsbin.models.sampling import halve, length, resize_flow, sample_along, size_of, warp
+from vsbin.models.steps import Given
 from vsbin.models.unet import compress_length
+from vsbin.stream.plan import SMALL, taps
 
 
 class Surroundings:
     TEMPORAL_CANDIDATES = 8
     CONTEXT = 4
+    READS = taps(SMALL, "luma", -1, 0, 1) + taps("shutter", "shutter") + Pair.reads(-1, 0)
 
-    def __init__(
-        self, previous: Tensor, luma: Tensor, following: Tensor, before: Pair, after: Pair, shutter: Tensor
-    ) -> None:
-        self.previous, self.luma, self.following = halve(previous), halve(luma), halve(following)
-        self.before, self.after, self.shutter = before, after, shutter
+    def __init__(self, given: Given) -> None:
+        self.previous, self.luma, self.following = (halve(given(SMALL, "luma", offset)) for offset in (-1, 0, 1))
+        self.before, self.after = before, after = Pair.at(given, -1), Pair.at(given, 0)
+        self.shutter = given("shutter", "shutter")
         self.backward, self.forward = before.flows[:, 2:], after.flows[:, :2]
         self.incoming, self.outgoing = frame_flows(-self.backward, self.forward, before.apart, after.apart)
         self.velocity, self.acceleration = (self.incoming + self.outgoing) / 2, self.outgoing - self.incoming
         # A closed shutter gives the frame back exactly, whatever the weights are.
-        self.strength = (shutter * 4).clamp(max=1)
+        self.strength = (self.shutter * 4).clamp(max=1)
 
     def aligned(self, previous: Tensor, luma: Tensor, following: Tensor) -> Tensor:
         """Both neighbours warped onto the frame, less the frame. The three may be of any size."""

@@ -4,19 +4,17 @@ A pyramid is a list of levels. Level 0 is the blurry frames, and each level has 
 the last, so item j of level l stands at time j + l/2.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import islice
+from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
+from vsbin.errors import Refusal
 from vsbin.models.convlstm import ConvLSTM
-from vsbin.models.network import Network, Outputs
+from vsbin.models.network import Network
 from vsbin.models.paper.backbone import Backbone
-from vsbin.models.plans import Job, paper_plan
-from vsbin.models.sampling import resize, size_of
-from vsbin.stream.plan import Plan
+from vsbin.models.paper.rgb import from_rgb_steps, level0
+from vsbin.models.steps import Declared, Given, Outputs, step
+from vsbin.stream.plan import Job, Plan, Tap
 
 Pyramid = list[list[Tensor]]
 
@@ -81,41 +79,53 @@ class PaperBIN(Network):
             return earlier
         return self.cells[place](earlier, None).hidden
 
+    def declare(self) -> list[Declared]:
+        steps = [level0, *map(self._cold_step, range(1, self.scale + 1))]
+        if self.is_recurrent:
+            return [*steps, self._warm_step(), *from_rgb_steps(Tap("warm", "sharp"), Tap("warm", "middle"))]
+        even, odd = self.scale - self.scale % 2, self.scale - 1 + self.scale % 2
+        return [*steps, *from_rgb_steps(*(Tap(f"level{level}", "rgb", -(level // 2)) for level in (even, odd)))]
+
     def plan(self, job: Job) -> Plan:
-        return paper_plan(self.scale, self.is_recurrent, job)
+        if not job.deblur or job.shutter_given or not job.halfway_only:
+            raise Refusal(
+                "the paper's BIN always deblurs, takes no shutter and only doubles the frame rate; "
+                'leave out deblur, shutter, factor and fpsnum, or use model="default"'
+            )
+        return self.planned(at_source="sharpen", between="between", size_multiple=2)
 
-    def step(self, name: str) -> Callable[..., Outputs]:
-        level = name.removeprefix("level")
-        return partial(self._step_cold, int(level)) if level.isdigit() and level != "0" else super().step(name)
+    def _cold_step(self, level: int) -> Declared:
+        """The top of a cold pyramid on the `level` + 1 frames from its own.
 
-    def step_level0(self, luma: Tensor, chroma: Tensor, matrix: Tensor) -> Outputs:
-        return (_transform(torch.cat([luma, resize(chroma, size_of(luma))], 1), matrix[:, 1]),)
+        A cold result is the same wherever it stands in a window, so neighbouring frames share it.
+        """
+        below = _window(0, level, level + 1)
 
-    def _step_cold(self, level: int, *below: Tensor) -> Outputs:
-        return (self._make(_unflatten(below, range(level + 1, 1, -1)), level, 0, None),)
+        @step(reads=(tap for row in below for tap in row), gives=("rgb",), name=f"level{level}")
+        def cold(given: Given) -> Outputs:
+            return {"rgb": self._make(_read(given, below), level, 0, None)}
 
-    def step_warm(self, *inputs: Tensor) -> Outputs:
-        frames, pairs, *remembered = _unflatten(
-            inputs, range(self.scale + 1, self.scale - 1, -1), range(self.scale - 1, 0, -1)
-        )
-        pyramid = self._grow([frames, pairs], [[], *remembered])
-        even, odd = (pyramid[-2], pyramid[-1]) if self.scale % 2 else (pyramid[-1], pyramid[-2])
-        return even[0], odd[-1]
+        return cold
 
-    def step_sharpen(self, rgb: Tensor, matrix: Tensor, chroma: Tensor) -> Outputs:
-        ycc = _transform(rgb, matrix[:, 0])
-        # Only the change is subsampled, so chroma that stays as it was is not softened.
-        change = ycc[:, 1:] - resize(chroma, size_of(rgb))
-        return ycc[:, :1], chroma + resize(change, size_of(chroma))
+    def _warm_step(self) -> Declared:
+        first = -(self.scale // 2)
+        base = _window(first, 2, self.scale + 1)
+        # What each cell is fed, in the cold window one frame earlier.
+        remembered = [[], *_window(first, self.scale, self.scale)[1:]]
 
-    def step_between(self, rgb: Tensor, matrix: Tensor, first_chroma: Tensor, second_chroma: Tensor) -> Outputs:
-        return self.step_sharpen(rgb, matrix, (first_chroma + second_chroma) / 2)
+        @step(reads=(tap for row in base + remembered for tap in row), gives=("sharp", "middle"))
+        def warm(given: Given) -> Outputs:
+            pyramid = self._grow(_read(given, base), _read(given, remembered))
+            even, odd = (pyramid[-2], pyramid[-1]) if self.scale % 2 else (pyramid[-1], pyramid[-2])
+            return {"sharp": even[0], "middle": odd[-1]}
 
-
-def _unflatten(tensors: Sequence[Tensor], *lengths: range) -> Pyramid:
-    rest = iter(tensors)
-    return [list(islice(rest, length)) for run in lengths for length in run]
+        return warm
 
 
-def _transform(picture: Tensor, matrix: Tensor) -> Tensor:
-    return (matrix @ picture.flatten(2)).reshape(picture.shape)
+def _window(first: int, levels: int, size: int) -> list[list[Tap]]:
+    """The lowest levels of a cold pyramid on `size` frames."""
+    return [[Tap(f"level{level}", "rgb", first + item) for item in range(size - level)] for level in range(levels)]
+
+
+def _read(given: Given, window: list[list[Tap]]) -> Pyramid:
+    return [[given(*tap) for tap in row] for row in window]

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from vsbin.backends.base import Array
+Array = NDArray[np.float32]
 
 THUMBNAIL = (36, 64)
+# Frames more unlike than this are parted by a cut.
+DEFAULT_THRESHOLD = 0.48
 PATCH, PATCH_STEP = 12, 4
 # Below these, in luma from 0 to 1, a change is no cut and a row or a frame is blank.
 LEAST_CHANGE = 0.02

@@ -1,0 +1,56 @@
+"""What delivery does to a shot: 8 bits of limited range, and mostly a codec with motion compensation."""
+
+import io
+
+import av
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
+
+HEVC_SHARE = 0.2
+QUALITIES = (14, 28)
+
+
+def to_codes(luma: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
+    return (luma * 219 + 16).round().clamp(0, 255), (chroma * 224 + 128).round().clamp(0, 255)
+
+
+def from_codes(luma: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
+    return (luma - 16) / 219, (chroma - 128) / 224
+
+
+def compressed(rng: Generator, luma: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
+    """Codes of 4:2:0 shots, as (shots, frames, channels, height, width), after x264 or x265.
+
+    The shots are stacked into one tall video, since starting an encoder costs more than a small shot does.
+    """
+    shots, frames, _, height, width = luma.shape
+    planes = torch.cat([each.permute(1, 2, 0, 3, 4).flatten(1) for each in (luma, chroma)], 1)
+    pictures = planes.byte().view(frames, -1, width).numpy()
+    # The shot is led into backwards, so that it does not always begin with a key frame.
+    lead = int(rng.integers(4))
+    decoded = torch.from_numpy(_round_trip(rng, np.concatenate([pictures[lead:0:-1], pictures]))[lead:]).float()
+    return (
+        decoded[:, : shots * height].reshape(frames, 1, shots, height, width).permute(2, 0, 1, 3, 4),
+        decoded[:, shots * height :].reshape(frames, 2, shots, height // 2, width // 2).permute(2, 0, 1, 3, 4),
+    )
+
+
+def _round_trip(rng: Generator, pictures: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    # One thread, so that a seed always gives the same scenes.
+    options = {"crf": str(rng.integers(*QUALITIES)), "preset": str(rng.choice(["veryfast", "medium"])), "threads": "1"}
+    is_hevc = rng.random() < HEVC_SHARE
+    if is_hevc:
+        options["x265-params"] = "log-level=none:pools=none:frame-threads=1"
+    file = io.BytesIO()
+    with av.open(file, "w", "matroska") as container:
+        stream = container.add_stream("libx265" if is_hevc else "libx264", 24, options)
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width, stream.pix_fmt = pictures.shape[1] * 2 // 3, pictures.shape[2], "yuv420p"
+        for picture in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "yuv420p")))
+        container.mux(stream.encode(None))
+    with av.open(io.BytesIO(file.getvalue()), "r") as result:
+        return np.stack([frame.to_ndarray() for frame in result.decode(video=0)], dtype=np.uint8)
