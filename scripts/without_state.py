@@ -8,7 +8,7 @@ import tempfile
 from unittest.mock import patch
 
 from vsbin.models.convlstm import ConvLSTM
-from vsbin.models.guided.deblur import Memory
+from vsbin.models.guided.refine import Memory
 
 
 def main() -> None:

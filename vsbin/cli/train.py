@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=whole, default=0)
     parser.add_argument("--work", type=Path, help="where the run keeps its state and curve (default: OUTPUT.work)")
     add_overwrite(parser)
-    parser.add_argument_group("the default and fast presets").add_argument(
-        "--scenes", type=positive, default=6720, help="how many to render, at 0.6 MB each (default: 6720)"
-    )
+    guided = parser.add_argument_group("the default and fast presets")
+    guided.add_argument("--scenes", type=positive, default=8192, help="how many to render, at 0.7 MB each (default: 8192)")
+    guided.add_argument("--start", type=Path, help="a checkpoint of the same preset to go on from (default: random weights)")
     paper = parser.add_argument_group("the paper's presets")
     paper.add_argument("--recurrence", choices=("convlstm", "lstm", "none", "off"), default="convlstm")
     paper.add_argument("--no-cycle-loss", action="store_true")
@@ -32,6 +32,8 @@ def execute(options: argparse.Namespace) -> None:
         raise Refusal("there is nothing to learn from; give --footage, --photos or both")
     if not options.preset.startswith("bin") and (options.recurrence != "convlstm" or options.no_cycle_loss):
         raise Refusal("--recurrence and --no-cycle-loss are the paper's ablations; add --preset bin2, bin3 or bin4")
+    if options.preset.startswith("bin") and options.start:
+        raise Refusal("--start is for the default and fast presets")
     if options.crop % 2:
         raise Refusal(f"--crop must be even, not {options.crop}")
     check_free(options.output, options)
@@ -48,6 +50,7 @@ def execute(options: argparse.Namespace) -> None:
         recurrence=options.recurrence,
         cycle_loss=not options.no_cycle_loss,
         crop=options.crop,
+        start=str(options.start.resolve()) if options.start else None,
     )
     sources = Sources(find_photos(options.photos), find_footage(options.footage))
     network = run_recipe(recipe, sources, options.work or Path(f"{options.output}.work"))

@@ -1,17 +1,17 @@
 """Finds the cuts around a frame. Each verdict depends on four frames alone, so a seek cannot change it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
-import numpy as np
 import vapoursynth as vs
 
 from vsbin.backends.base import Array
-from vsbin.filter.planes import read_thumbnail
+from vsbin.filter.planes import is_sound, read_thumbnail
 from vsbin.likeness import THUMBNAIL, Unlikeness, unlikeness
 
 Frames = Mapping[int, vs.VideoFrame]
 
-REMEMBERED = 256
+REMEMBERED = 512
 
 
 class CutFinder:
@@ -19,6 +19,7 @@ class CutFinder:
         self._threshold = threshold
         self._pairs: dict[int, Unlikeness] = {}
         self._thumbnails: dict[int, Array] = {}
+        self._sound: dict[int, bool] = {}
 
     def shot_around(self, index: int, reach: range, frames: Frames) -> range:
         """The frames within `reach` of frame `index` that no cut parts from it.
@@ -35,7 +36,7 @@ class CutFinder:
     def _is_cut_after(self, index: int, frames: Frames) -> bool:
         if frames[index].props.get("_SceneChangeNext") or frames[index + 1].props.get("_SceneChangePrev"):
             return True
-        # A frame with NaN in it is a shot of its own, so that it spoils no other.
+        # A frame with a broken sample is a shot of its own, so that it spoils no other.
         if not self._are_sound(index, frames):
             return True
         if self._threshold == 0:
@@ -46,24 +47,22 @@ class CutFinder:
 
     def _are_sound(self, index: int, frames: Frames) -> bool:
         """Whether this frame and the next exist, and hold only numbers."""
-        return all(n in frames and np.isfinite(self._thumbnail(n, frames)).all() for n in (index, index + 1))
+        return all(n in frames and remembered(self._sound, n, partial(is_sound, frames[n])) for n in (index, index + 1))
 
     def _pair(self, index: int, frames: Frames) -> Unlikeness:
         if not self._are_sound(index, frames):
             return Unlikeness(0, 0)
-        if index not in self._pairs:
-            _remember(
-                self._pairs, index, unlikeness(self._thumbnail(index, frames), self._thumbnail(index + 1, frames))
-            )
-        return self._pairs[index]
+        return remembered(
+            self._pairs, index, lambda: unlikeness(self._thumbnail(index, frames), self._thumbnail(index + 1, frames))
+        )
 
     def _thumbnail(self, index: int, frames: Frames) -> Array:
-        if index not in self._thumbnails:
-            _remember(self._thumbnails, index, read_thumbnail(frames[index], THUMBNAIL))
-        return self._thumbnails[index]
+        return remembered(self._thumbnails, index, lambda: read_thumbnail(frames[index], THUMBNAIL))
 
 
-def _remember[T](memory: dict[int, T], index: int, value: T) -> None:
-    if len(memory) == REMEMBERED:
-        del memory[next(iter(memory))]
-    memory[index] = value
+def remembered[T](memory: dict[int, T], index: int, find: Callable[[], T]) -> T:
+    if index not in memory:
+        if len(memory) == REMEMBERED:
+            del memory[next(iter(memory))]
+        memory[index] = find()
+    return memory[index]

@@ -21,14 +21,15 @@ def Interpolate(
     clip: vs.VideoNode,
     model: str | os.PathLike[str] = "default",
     shutter: float | None = None,
-    deblur: int = 1,
-    factor: int | None = None,
-    fpsnum: int | None = None,
-    fpsden: int | None = None,
+    deblur: float = 1,
+    factor: float | None = None,
+    fpsnum: float | None = None,
+    fpsden: float | None = None,
     scene_threshold: float = DEFAULT_THRESHOLD,
     backend: str = "auto",
     device: int = 0,
     precision: str = "auto",
+    dedup: int = 0,
 ) -> vs.VideoNode:
     """Removes motion blur and raises the frame rate. The format, size and duration stay as they are.
 
@@ -36,7 +37,7 @@ def Interpolate(
         clip: YUV, RGB or grey, progressive, of constant format and size.
         model: "default", "fast", "flow", or the path of a checkpoint.
         shutter: The source's shutter angle in degrees, where 360 is one frame time. Estimated if unset.
-        deblur: 0 keeps the source frames bit for bit, and the new frames match their blur.
+        deblur: The share of the blur's length to remove. 0 keeps the source frames bit for bit.
         factor: Multiplies the frame rate. 2 if unset.
         fpsnum: With `fpsden`, a target frame rate in place of `factor`.
         fpsden: 1 if unset.
@@ -44,6 +45,7 @@ def Interpolate(
         backend: "auto", "tensorrt", "cuda", "openvino" or "torch".
         device: Which GPU.
         precision: "fp32", or "auto" for the back end's fastest type that keeps the picture.
+        dedup: 1 replaces frames that only repeat the one before with motion spread evenly over the gap.
 
     Raises:
         vapoursynth.Error: With one line that names the cause.
@@ -54,6 +56,7 @@ def Interpolate(
         options = Options(
             shutter=shutter,
             deblur=deblur,
+            dedup=dedup,
             scene_threshold=scene_threshold,
             backend=backend,
             device=device,
@@ -61,10 +64,15 @@ def Interpolate(
         )
         check_clip(clip)
         timing = Timing.of(clip, factor, fpsnum, fpsden)
-        found = find_model(os.fspath(model))
-        plan = cached_plan(
-            found, Job(bool(deblur), shutter is not None, timing.ratio in (1, 2), min(clip.width, clip.height))
+        job = Job(
+            deblur=deblur > 0,
+            in_part=0 < deblur < 1,
+            shutter_given=shutter is not None,
+            halfway_only=timing.ratio in (1, 2) and not dedup,
+            shorter_side=min(clip.width, clip.height),
         )
+        found = find_model(os.fspath(model))
+        plan = cached_plan(found, job)
         runner = open_backend(backend, found, precision, device)
     except Refusal as refusal:
         raise vs.Error(f"Interpolate: {refusal}") from None

@@ -15,11 +15,12 @@ LONGEST_SIDE = 16384
 @dataclass(frozen=True, kw_only=True)
 class Options:
     shutter: float | None
-    deblur: int
+    deblur: float
     scene_threshold: float
     backend: str
     device: int
     precision: str
+    dedup: int = 0
 
     def __post_init__(self) -> None:
         if self.shutter is not None and not 0 <= self.shutter <= LONGEST_SHUTTER:
@@ -28,7 +29,9 @@ class Options:
             raise Refusal(f"scene_threshold must be from 0 to 1, not {self.scene_threshold}")
         if self.device < 0:
             raise Refusal(f"device must be 0 or more, not {self.device}")
-        _check_choice("deblur", self.deblur, (0, 1))
+        if not 0 <= self.deblur <= 1:
+            raise Refusal(f"deblur must be a share from 0 to 1, not {self.deblur}")
+        _check_choice("dedup", self.dedup, (0, 1))
         _check_choice("backend", self.backend, ("auto", *FASTEST_FIRST))
         _check_choice("precision", self.precision, ("auto", "fp32"))
 

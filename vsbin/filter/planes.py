@@ -19,6 +19,8 @@ from vsbin.stream.plan import FRAME, SMALL, Plan
 # The weights of red and blue in luma, by _Matrix.
 BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
 LUMA_WEIGHTS = {1: BT709, 4: (0.3, 0.11), 5: BT601, 6: BT601, 7: (0.212, 0.087), 9: BT2020, 10: BT2020}
+# In multiples of white. HDR reaches 100, and anything past this is a broken sample.
+BRIGHTEST = 1000
 
 
 def read_picture(backend: Backend[Any], frame: vs.VideoFrame, plan: Plan, step: str = FRAME) -> dict[str, Any]:
@@ -44,11 +46,22 @@ def read_picture(backend: Backend[Any], frame: vs.VideoFrame, plan: Plan, step: 
     return {"luma": luma, "chroma": chroma, "matrix": backend.upload(matrices)}
 
 
+def alpha_of(frame: vs.VideoFrame) -> vs.VideoFrame | None:
+    alpha = frame.props.get("_Alpha")
+    return alpha if isinstance(alpha, vs.VideoFrame) else None
+
+
+def is_sound(frame: vs.VideoFrame) -> bool:
+    """Whether a frame and its alpha hold only numbers that could be light."""
+    floats = (each for each in (frame, alpha_of(frame)) if each and each.format.sample_type == vs.FLOAT)
+    planes = (np.asarray(each[index]) for each in floats for index in range(each.format.num_planes))
+    return all(float(plane.min()) >= -BRIGHTEST and float(plane.max()) <= BRIGHTEST for plane in planes)
+
+
 def read_thumbnail(frame: vs.VideoFrame, size: tuple[int, int]) -> Array:
-    """Luma and any chroma, stacked. Every sample counts toward it, so NaN anywhere shows."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        planes = [(_averaged(frame[index], size) - zero) / span for index, (zero, span) in enumerate(_scales(frame))]
-        return np.stack(_transform(ycc_from_rgb(), planes) if frame.format.color_family == vs.RGB else planes)
+    """Luma and any chroma, stacked."""
+    planes = [(_averaged(frame[index], size) - zero) / span for index, (zero, span) in enumerate(_scales(frame))]
+    return np.stack(_transform(ycc_from_rgb(), planes) if frame.format.color_family == vs.RGB else planes)
 
 
 def _averaged(plane: memoryview, size: tuple[int, int]) -> Array:

@@ -17,6 +17,15 @@ def duration_of(frame: vs.VideoFrame) -> Fraction | None:
     return None
 
 
+def advance_time(frame: vs.VideoFrame, following: vs.VideoFrame, share: Fraction, nominal: Fraction | None) -> None:
+    """Moves `_AbsoluteTime` on by a share of the source frame's duration, which the frame still has."""
+    start, end = (each.props.get("_AbsoluteTime") for each in (frame, following))
+    if share and isinstance(start, float):
+        # The next frame's time may belong to another part of the source, so it comes last.
+        duration = duration_of(frame) or nominal or (max(end - start, 0) if isinstance(end, float) else 0)
+        frame.props["_AbsoluteTime"] = start + float(share * duration)
+
+
 def mark_cut(frame: vs.VideoFrame, name: str, *, is_cut: bool, is_beside_it: bool) -> None:
     """Of the output frames made from one source frame, only the one next to the cut is marked."""
     if is_cut or name in frame.props:

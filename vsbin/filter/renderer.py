@@ -2,30 +2,18 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import vapoursynth as vs
 
-from vsbin.backends.base import Backend, Fetch
+from vsbin.backends.base import Backend
 from vsbin.errors import Refusal
-from vsbin.filter.cuts import CutFinder, Frames
 from vsbin.filter.options import Options
-from vsbin.filter.planes import filled, read_picture, write_picture
-from vsbin.filter.props import duration_of, mark_cut, set_duration
+from vsbin.filter.painter import Painter, Started
+from vsbin.filter.planes import alpha_of, filled
+from vsbin.filter.props import advance_time, duration_of, mark_cut, set_duration
 from vsbin.filter.timing import Timing
-from vsbin.stream.plan import FRAME, Plan
-from vsbin.stream.stream import Request, Stream
-
-
-@dataclass(frozen=True)
-class Started:
-    """A frame whose work is queued. None stands for the source's own picture."""
-
-    shot: range
-    colour: Fetch | None
-    alpha: Fetch | None
+from vsbin.stream.plan import SHUTTER_ANGLE, Plan
 
 
 class Renderer:
@@ -35,12 +23,9 @@ class Renderer:
     """
 
     def __init__(self, plan: Plan, backend: Backend[Any], options: Options, timing: Timing) -> None:
-        self._plan, self._backend, self._options, self._timing = plan, backend, options, timing
-        self._reach = plan.window
-        # Judging a cut takes one more frame on each side.
-        self._offsets = range(self._reach.start - 1, self._reach.stop + 1)
-        self._cuts = CutFinder(options.scene_threshold)
-        self._stream = Stream(plan, backend)
+        self._backend, self._timing = backend, timing
+        self._painter = Painter(plan, backend, options)
+        self._offsets = self._painter.shots.offsets
         self._started: dict[int, Started | str] = {}
         self._starting = threading.Lock()
 
@@ -56,7 +41,7 @@ class Renderer:
         return f[0]
 
     def _finish(self, n: int, f: Sequence[vs.VideoFrame]) -> vs.VideoFrame:
-        index, window = self._timing.position(n)[0], f[:-1]
+        (index, time), window = self._timing.position(n), f[:-1]
         source = window[self._offsets.index(0)]
         # VapourSynth skips `_begin` when it has that frame cached.
         started = self._started.pop(n, None) or self._start(n, window)
@@ -67,8 +52,11 @@ class Renderer:
             return failed
 
         result = filled(source, started.colour)
-        if started.alpha and isinstance(alpha := source.props["_Alpha"], vs.VideoFrame):
+        if started.alpha and (alpha := alpha_of(source)):
             result.props["_Alpha"] = filled(alpha, started.alpha)
+        result.props.update(started.numbers | {SHUTTER_ANGLE: started.numbers.get(SHUTTER_ANGLE, 0.0) * 360})
+        following = window[self._offsets.index(1)]
+        advance_time(result, following, time, self._timing.ratio / self._timing.rate if self._timing.rate else None)
         set_duration(result, self._timing.duration(duration_of(source)))
         is_first, is_last = (self._timing.position(n + side)[0] != index for side in (-1, 1))
         mark_cut(result, "_SceneChangePrev", is_cut=0 < index == started.shot[0], is_beside_it=is_first)
@@ -85,34 +73,10 @@ class Renderer:
             return f"frame {index} is interlaced; deinterlace the clip, or use std.SetFieldBased(0) if it is not"
         try:
             with self._starting:
-                shot = self._cuts.shot_around(index, self._reach, frames)
-                colour = self._picture("colour", frames, shot, index, time)
-                alphas = {k: alpha for k in shot if isinstance(alpha := frames[k].props.get("_Alpha"), vs.VideoFrame)}
-                has_alpha = len(alphas) == len(shot)
-                return Started(shot, colour, self._picture("alpha", alphas, shot, index, time) if has_alpha else None)
+                return self._painter.start(frames, index, time)
         except Refusal as refusal:
             return str(refusal)
         except Exception as error:
             if not self._backend.is_out_of_memory(error):
                 raise
             return 'the device is out of memory; close other programs that use it, scale down, or use model="fast"'
-
-    def _picture(self, layer: str, frames: Frames, shot: range, index: int, time: Fraction) -> Fetch | None:
-        def read_frame(step: str, number: int) -> dict[str, Any]:
-            return read_picture(self._backend, frames[number], self._plan, step)
-
-        settings = {"time": float(time), "shutter": (self._options.shutter or 0) / 360}
-        request, place = Request(shot=shot, read_frame=read_frame, settings=settings, layer=layer), shot.index(index)
-        # The last frame of a shot is held, since there is nothing to move toward.
-        is_between = time > 0 and index < shot[-1]
-        if len(shot) == 1:
-            return None
-        try:
-            step = self._stream.chosen(self._plan.between if is_between else self._plan.at_source, place, request)
-            if step == FRAME:
-                return None
-            result = self._stream.result(step, place, request)
-        finally:
-            self._stream.trim(place, request)
-        sources = [frames[index], frames[index + is_between]]
-        return self._backend.download(write_picture(self._backend, result["luma"], result["chroma"], sources))

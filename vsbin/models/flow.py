@@ -27,27 +27,69 @@ def flow_step(given: Given) -> Outputs:
 def flow_both_ways(first: Tensor, second: Tensor) -> Tensor:
     """Flow between two lumas at half their size, as (batch, 4, h, w): forward, then backward."""
     batch = int(first.shape[0])
-    levels = [halve(torch.cat([first, second]))]
+    levels = [torch.cat(evenly_lit(halve(first), halve(second)))]
     while min(size_of(levels[-1])) >= 2 * COARSEST:
         levels.append(halve(gaussian(levels[-1], 1.0)))
 
+    surroundings = [broadly(level) for level in levels]
+    repeats = _repeating(levels, surroundings) if len(levels) > 2 else None
+
     flow = torch.zeros_like(levels[-1]).repeat(1, 2, 1, 1)
-    for level in reversed(levels):
+    for level, surrounding in zip(reversed(levels), reversed(surroundings), strict=True):
         # Dropping most of the low frequencies makes the match blind to changes of lighting.
-        source = level - 0.7 * broadly(level)
+        source = level - 0.7 * surrounding
         target = torch.cat([source[batch:], source[:batch]])
         flow = resize_flow(flow, size_of(level))
         source_slope = torch.cat(gradient(source), 1)
         if level is levels[0]:
+            flow = flow if repeats is None else flow * resize(1 - repeats[0], size_of(flow))
             # The full treatment here would take three quarters of the time, for 0.02 dB.
             flow = resize(_refine(source, source_slope, target, flow, _pooled_window), size_of(level))
             continue
+        if repeats is not None and level is levels[1]:
+            flow = flow * resize(1 - repeats[1], size_of(flow))
         if level is not levels[-1]:
             for distance in SPREAD_DISTANCES:
                 flow = _spread(source, target, flow, distance)
         for _ in range(REFINEMENTS):
             flow = _refine(source, source_slope, target, flow, _window)
     return torch.cat([flow[:batch], flow[batch:]], 1)
+
+
+def _repeating(levels: list[Tensor], surroundings: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """For the two finest levels, 1 where the search should start again from rest, to find the shortest motion.
+
+    That is where a pattern is too fine for the coarser levels, which then lock on to any period, and where a slight
+    shift explains the whole change, as it does for blinds and not for gravel in a fast pan.
+    """
+    first, second = (levels[0] - surroundings[0]).chunk(2)
+    change, (dx, dy) = second - first, gradient(first + second)
+    terms = torch.cat([dx * dx, dx * dy, dy * dy, dx * change, dy * change, change * change, first.abs()], 1)
+    middling, coarse = ((levels[index] - surroundings[index]).chunk(2)[0].abs() for index in (1, 2))
+    sums = gaussian(torch.cat([halve(torch.cat([halve(terms), middling], 1)), coarse], 1), 1.5)
+    tensor, right, energy, fine, middling, coarse = sums.split([3, 2, 1, 1, 1, 1], 1)
+    explained = (solve(tensor, right, SMOOTHNESS) * right).sum(1, keepdim=True) / (energy + 1e-5)
+    is_shift = ((explained - 0.6) * 5).clamp(0, 1)
+
+    def unseen(finer: Tensor, coarser: Tensor) -> Tensor:
+        return (is_shift * ((0.5 - (coarser + 0.004) / (finer + 1e-4)) * 8).clamp(0, 1)).repeat(2, 1, 1, 1)
+
+    return unseen(fine, middling), unseen(torch.maximum(fine, middling), coarse)
+
+
+def evenly_lit(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """Both at the brightness and contrast halfway between theirs, so that a flash or a fade is not taken for motion."""
+
+    def mean(values: Tensor) -> Tensor:
+        return values.mean((2, 3), keepdim=True)
+
+    # Light changes most of the picture one way. A bright thing that enters changes only a part.
+    change = (second - first).detach()
+    is_relit = ((mean(change / (change.abs() + 0.01)).abs() - 0.45) * 5).clamp(0, 1)
+    early, late = first - mean(first), second - mean(second)
+    gain = ((mean(late.abs()) + 0.01) / (mean(early.abs()) + 0.01)).sqrt().detach()
+    level = (mean(first) + mean(second)) / 2
+    return first + is_relit * (early * gain + level - first), second + is_relit * (late / gain + level - second)
 
 
 def are_apart(first: Tensor, second: Tensor) -> Tensor:
@@ -96,6 +138,13 @@ def _refine(
     smooth = sums[:, 5:]
     solved = solve(sums[:, :3], sums[:, 3:5] + SMOOTHNESS * smooth, SMOOTHNESS)
     return smooth + (solved - smooth).clamp(-LONGEST_STEP, LONGEST_STEP)
+
+
+def rematch(first: Tensor, second: Tensor) -> Tensor:
+    """The flow that is left between two nearly aligned pictures, at half their size."""
+    change, (dx, dy) = (second - first).detach(), gradient((first + second).detach() / 2)
+    sums = gaussian(halve(torch.cat([dx * dx, dx * dy, dy * dy, dx * change, dy * change], 1)), 1.0)
+    return (-0.5 * solve(sums[:, :3], sums[:, 3:], 1e-4)).clamp(-1, 1)
 
 
 def solve(tensor: Tensor, right: Tensor, damping: float) -> Tensor:

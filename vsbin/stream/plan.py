@@ -12,6 +12,8 @@ FRAME, SMALL = "frame", "small"
 SETTING = "setting"
 
 PICTURE = ("luma", "chroma")
+# The property that every output frame has. A plan gives it in frames, and the filter writes it in degrees.
+SHUTTER_ANGLE = "BinShutter"
 
 
 class Tap(NamedTuple):
@@ -52,6 +54,7 @@ class Job(NamedTuple):
     shutter_given: bool = False
     halfway_only: bool = True
     shorter_side: int = 0
+    in_part: bool = False  # only a share of the blur is to go
 
 
 @dataclass(frozen=True, kw_only=True)

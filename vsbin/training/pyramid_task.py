@@ -4,11 +4,14 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from vsbin.models.guided.blend import Blend
 from vsbin.models.guided.exposure import Blur
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.sampling import halve
 from vsbin.models.steps import Outputs
+from vsbin.stream.plan import PICTURE
 from vsbin.training.augment import cropped, varied
 from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import Pool
@@ -20,10 +23,13 @@ from vsbin.training.unrolled import unroll
 BATCHES = ((4, 96), (2, 128))
 # Beyond about 47 dB a sample has nothing left to teach.
 ERROR_FLOOR = 2e-5
+# Along each side of a sample.
+PATCHES = 8
+RIM_WEIGHT = 0.25
 CYCLE_WEIGHT = 0.05
 WRONG_SHUTTER_SHARE = 0.05
 # The steps that learn, and the frames at which they do.
-LEARNING = {"motion": (-1, 0, 1), "draft": (0, 1), "sharpen": (0, 1), "between": (0,)}
+LEARNING = {"motion": (-1, 0, 1), "draft": (0, 1), "sharpen": (0, 1), "aim": (0,)}
 
 Restored = dict[str, Outputs]
 
@@ -35,23 +41,32 @@ def by_time(stacked: Tensor) -> Tensor:
 def restore(model: GuidedBIN, scenes: Scenes, shutter: Tensor) -> Restored:
     """`shutter` has one for each scene, and stands in for the estimate."""
     estimate = {frame: {"shutter": shutter.view(-1, 1, 1, 1)} for frame in FRAME_TIMES}
-    return unroll(model, {**supplied_by(scenes), "estimate": estimate}, LEARNING)
+    restored = unroll(model, {**supplied_by(scenes), "estimate": estimate}, LEARNING)
+    # Grain is left off the new frame, since no truth could match it.
+    blend = Blend(**restored["aim"])
+    return restored | {"between": {plane: blend.apply(*restored["sharpen"][plane].chunk(2))[0] for plane in PICTURE}}
 
 
 def _error(result: Tensor, truth: Tensor) -> Tensor:
-    return (result - truth).square().mean((1, 2, 3))
+    """The squared error of each patch."""
+    return F.adaptive_avg_pool2d((result - truth).square().mean(1, keepdim=True), PATCHES)
 
 
 def _decibels(error: Tensor) -> Tensor:
-    """The logarithm lets an easy sample count as much as a hard one, as it does in a mean of PSNRs."""
-    return 10 * torch.log10(error + ERROR_FLOOR)
+    """The logarithm lets an easy sample count as much as a hard one, as it does in a mean of PSNRs.
+
+    Within a sample, the root keeps one hopeless patch from drowning the rest. The rim counts for little, since what
+    leaves a small crop would mostly stay in a whole frame.
+    """
+    weights = F.pad(error.new_ones(PATCHES - 2, PATCHES - 2), (1,) * 4, value=RIM_WEIGHT)
+    return 20 * torch.log10(((error + ERROR_FLOOR).sqrt() * weights).sum((1, 2, 3)) / weights.sum())
 
 
 def _final_errors(restored: Restored, scenes: Scenes) -> tuple[Tensor, Tensor]:
     """Of the deblurred frames and of the middle ones, weighted as an error in RGB would be."""
     luma, chroma = (
         _error(torch.cat([restored["sharpen"][plane], restored["between"][plane]]), by_time(scenes[f"true_{plane}"]))
-        for plane in ("luma", "chroma")
+        for plane in PICTURE
     )
     first, second, middle = _decibels(luma + 2 * chroma).chunk(3)
     return (first + second) / 2, middle

@@ -10,10 +10,12 @@ from tqdm import tqdm
 
 from vsbin.errors import Refusal
 from vsbin.files import written_whole
+from vsbin.models.checkpoint import load_checkpoint
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.network import Network
 from vsbin.models.paper.network import PaperBIN
 from vsbin.training.exposures import Protocol, expose_clip
+from vsbin.training.growth import inherit
 from vsbin.training.loop import train
 from vsbin.training.paper_task import PaperTask
 from vsbin.training.pool import Pool, render_shards, shards_for
@@ -53,6 +55,7 @@ class Recipe:
     recurrence: str
     cycle_loss: bool
     crop: int
+    start: str | None
 
 
 def run_recipe(recipe: Recipe, sources: Sources, folder: Path) -> Network:
@@ -84,6 +87,10 @@ def _held_out[T](items: list[T]) -> tuple[list[T], list[T]]:
 
 
 def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -> Network:
+    options, full_steps = GUIDED_PRESETS[recipe.preset]
+    model = GuidedBIN(**options)
+    if recipe.start:
+        inherit(model, load_checkpoint(Path(recipe.start)))
     (photos, held_photos), (footage, held_footage) = _held_out(sources.photos), _held_out(sources.footage)
     held = Sources(held_photos, held_footage if not photos or held_footage != footage else [])
     shards = shards_for(recipe.scenes)
@@ -91,8 +98,7 @@ def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -
     render_shards(scenes, Sources(photos, footage), tqdm(range(shards), "scenes"), (recipe.seed, 0), device)
     render_shards(validation, held, range(min(shards, VALIDATION_SHARDS)), (recipe.seed, 1), device)
 
-    options, full_steps = GUIDED_PRESETS[recipe.preset]
-    model = GuidedBIN(**options).to(memory_format=torch.channels_last)
+    model.to(memory_format=torch.channels_last)
     shutter_steps = min(recipe.steps or SHUTTER_STEPS, SHUTTER_STEPS)
     # The estimator is tiny, so it stays on the CPU.
     train(ShutterTask(model, scenes, validation), folder / "shutter", shutter_steps, recipe.seed)

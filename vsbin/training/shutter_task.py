@@ -73,7 +73,7 @@ class ShutterTask(MuonTask):
         if rng.random() < 0.5:
             history = [evidence.mT for evidence in history]
 
-        votes = self._estimator.votes(history).sum((2, 3), keepdim=True)
+        votes = self._estimator.votes(history)
         truth = _two_nearest_classes(self._shutter[groups.flatten()])
         alone = F.cross_entropy(self._estimator.verdict(votes).flatten(1), truth)
         together = self._estimator.verdict(votes.unflatten(0, groups.shape).sum(1)).flatten(1)
@@ -82,7 +82,7 @@ class ShutterTask(MuonTask):
     def validate(self) -> dict[str, float]:
         evidence, shutter = self._validation
         history = evidence.float().unbind(1)
-        estimate = self._estimator(history).flatten()
+        estimate = self._estimator.decide(self._estimator.votes(history)).flatten()
         return {
             "median error": (estimate - shutter)[shutter > 0].abs().median().item(),
             "blur missed": (estimate[shutter > 0] == 0).float().mean().item(),

@@ -29,14 +29,18 @@ class Blur(NamedTuple):
     def resized(self, size: tuple[int, int]) -> "Blur":
         return Blur(resize_flow(self.path, size), resize_flow(self.bend, size))
 
-    def apply(self, luma: Tensor) -> Tensor:
+    def apply(self, planes: Tensor) -> Tensor:
         """Equation 1."""
+        return torch.cat([self.samples(plane).mean(1, keepdim=True) for plane in planes.split(1, 1)], 1)
+
+    def samples(self, luma: Tensor) -> Tensor:
+        """What each pixel saw at each instant of the exposure, as channels."""
         # On a long path the taps lie apart, and their comb would stripe the result. This fills the gaps.
         path = self.path.detach()
         gap = path * ((length(path) / DENSE_PATH - 1).clamp(0, 1) / len(EXPOSURE_TAPS))
         behind, ahead = sample_along(luma, gap, (-1 / 3, 1 / 3)).chunk(2, 1)
         filled = luma + (behind + ahead - 2 * luma) / 3
-        return sample_along(filled, self.path, EXPOSURE_TAPS, bend=self.bend).mean(1, keepdim=True)
+        return sample_along(filled, self.path, EXPOSURE_TAPS, bend=self.bend)
 
 
 def weigh(candidates: Tensor, weights: Tensor) -> Tensor:
@@ -48,11 +52,17 @@ def shift_candidates(luma: Tensor, path: Tensor) -> list[Tensor]:
     return [sample_along(luma, path, TAPS) - luma, _slopes(luma, path, SLOPE_TAPS), _moving_detail(luma, path)]
 
 
-def deconvolution_candidates(blurry: Tensor, sharp: Tensor, blur: Blur) -> list[Tensor]:
-    """What blurring the estimate again fails to explain, spread back along the path."""
-    residual = (blurry - blur.apply(sharp)) * 2
+def deconvolution_candidates(blurry: Tensor, sharp: Tensor, blur: Blur) -> tuple[list[Tensor], Tensor]:
+    """What blurring the estimate again fails to explain, spread back along the path.
+
+    Beside them, the glow: how much brighter a blur in linear light would be than this one of coded values.
+    """
+    samples = blur.samples(sharp)
+    reblurred = samples.mean(1, keepdim=True)
+    residual, spread = (blurry - reblurred) * 2, (samples - reblurred).detach()
+    glow = 1.2 * (spread * spread).mean(1, keepdim=True) / (reblurred.detach().abs() + 0.05)
     path = blur.path.detach()
-    return [
+    candidates = [
         residual,
         sample_along(residual, path, RESIDUAL_TAPS),
         _slopes(residual, path, (-0.5, 0.5)),
@@ -60,6 +70,7 @@ def deconvolution_candidates(blurry: Tensor, sharp: Tensor, blur: Blur) -> list[
         sample_along(sharp, path, (-1.0, -0.125, 0.125, 1.0)) - sharp,
         _moving_detail(sharp, path),
     ]
+    return candidates, glow
 
 
 def _moving_detail(luma: Tensor, path: Tensor) -> Tensor:

@@ -1,64 +1,43 @@
-"""Level 3 of the pyramid: the frame at any time between two sharp ones."""
+"""Level 3 of the pyramid: how to make the frame at any time between two sharp ones."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from vsbin.models.flow import mix, solve
+from vsbin.models.flow import evenly_lit, mix, rematch
+from vsbin.models.guided.blend import Blend
 from vsbin.models.guided.motion import Pair
-from vsbin.models.sampling import (
-    fine_detail,
-    gaussian,
-    gradient,
-    halve,
-    length,
-    resize,
-    resize_flow,
-    size_of,
-    warp,
-)
+from vsbin.models.guided.overlay import Overlay
+from vsbin.models.sampling import fine_detail, gaussian, gradient, halve, length, resize_flow, size_of, warp
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.models.unet import UNet, compress, compress_length
-from vsbin.stream.plan import PICTURE, SETTING, taps
+from vsbin.stream.plan import SETTING, SMALL, taps
 
-
-class Blend(NamedTuple):
-    """How to make a new frame from two others. All at a fraction of the luma's size."""
-
-    to_first: Tensor
-    to_second: Tensor
-    weights: Tensor  # the second frame's share; each frame's share unwarped; softening
-
-    def apply(self, first: Tensor, second: Tensor) -> Tensor:
-        """Works on planes of any size, so chroma is never resampled."""
-        size = size_of(first)
-        early = warp(first, resize_flow(self.to_first, size), "bicubic")
-        late = warp(second, resize_flow(self.to_second, size), "bicubic")
-        share, keep_first, keep_second, soften = resize(self.weights, size).chunk(4, 1)
-        blend = early + share * (late - early)
-        return blend + keep_first * (first - blend) + keep_second * (second - blend) - soften * fine_detail(blend)
+AROUND = (-1, 0, 1, 2)
 
 
 class MiddleLevel(nn.Module):
     CORRECTIONS = 6
 
-    def __init__(self, widths: Sequence[int], is_coarse: bool) -> None:
+    def __init__(self, widths: Sequence[int], is_coarse: bool, spares_overlays: bool) -> None:
         super().__init__()
-        self.is_coarse = is_coarse
-        self.net = UNet(8, 2 * (self.CORRECTIONS + 2) + 4, widths, carried=12)
+        self.is_coarse, self.spares_overlays = is_coarse, spares_overlays
+        outputs = 2 * (self.CORRECTIONS + 2) + 4 + spares_overlays * Overlay.OUTPUTS
+        self.net = UNet(8 + spares_overlays * Overlay.CUES, outputs, widths, carried=12)
 
     def declare(self) -> list[Declared]:
-        @step(reads=taps("sharp", "luma chroma", 0, 1) + taps(SETTING, "time") + Pair.reads(-1, 0, 1), gives=PICTURE)
-        def between(given: Given) -> Outputs:
-            pairs = (Pair.at(given, offset) for offset in (-1, 0, 1))
-            blend = self(given("sharp", "luma"), given("sharp", "luma", 1), *pairs, given(SETTING, "time"))
-            return {plane: blend.apply(given("sharp", plane), given("sharp", plane, 1)) for plane in PICTURE}
+        reads = taps("small_sharp", "luma", 0, 1) + taps(SETTING, "time") + Pair.reads(-1, 0, 1)
 
-        return [between]
+        @step(reads=reads + taps(SMALL, "luma", *AROUND), gives=Blend._fields)
+        def aim(given: Given) -> Outputs:
+            return self(given)._asdict()
 
-    def forward(self, first: Tensor, second: Tensor, before: Pair, pair: Pair, after: Pair, time: Tensor) -> Blend:
+        return [aim]
+
+    def forward(self, given: Given) -> Blend:
+        first, second = evenly_lit(given("small_sharp", "luma"), given("small_sharp", "luma", 1))
+        time, (before, pair, after) = given(SETTING, "time"), (Pair.at(given, offset) for offset in (-1, 0, 1))
         if self.is_coarse:
             first, second = halve(first), halve(second)
             before, pair, after = before.halved(), pair.halved(), after.halved()
@@ -74,13 +53,11 @@ class MiddleLevel(nn.Module):
         blend, disagreement = (early + late) / 2, late - early
         dx, dy = gradient(blend)
         # The sharp frames allow a better match than the blurry ones did.
-        terms = torch.cat([dx * dx, dx * dy, dy * dy, dx * disagreement, dy * disagreement], 1)
-        sums = gaussian(halve(terms.detach()), 1.0)
-        rematch = (-0.5 * solve(sums[:, :3], sums[:, 3:], 1e-4)).clamp(-1, 1)
+        left = rematch(early, late)
 
         bend = time * (1 - time) / 2
         corrections = [
-            rematch / 2,
+            left / 2,
             gaining * bend * 2,
             to_gain * bend * 2,
             (warp(pair.flows[:, :2], -motion * time) - motion) / 2,
@@ -91,6 +68,9 @@ class MiddleLevel(nn.Module):
         differences = [disagreement, first - blend, second - blend, dx, dy]
         differences += [fine_detail(early), fine_detail(late)]
         cues = [compress(torch.cat(differences, 1)), compress(disagreement, 60).abs()]
+        sources = [given(SMALL, "luma", offset) for offset in AROUND]
+        overlay = Overlay(sources, first, second, full, time) if self.spares_overlays else None
+        cues += overlay.cues if overlay else []
         small = halve(blend)
         context = [compress_length(8 * sizes), compress(motion, 1), compress(pair.middle - small), small - 0.5]
         answer, _ = self.net(cues, torch.cat([*context, time.expand_as(small)], 1).detach())
@@ -98,8 +78,10 @@ class MiddleLevel(nn.Module):
         # What the network is free to invent fades out where the two frames are the same.
         change = gaussian(halve((first - second).abs()), 1.4)
         freedom = change / (change + 0.01)
-        back, ahead, rest = answer.split([self.CORRECTIONS + 2, self.CORRECTIONS + 2, 4], 1)
-        to_first = -motion * time - rematch / 4 + mix(corrections, back[:, 2:]) + back[:, :2] * freedom
-        to_second = motion * (1 - time) + rematch / 4 + mix(corrections, ahead[:, 2:]) + ahead[:, :2] * freedom
-        share = torch.sigmoid(3 * rest[:, :1] + torch.log(time / (1 - time)))
-        return Blend(to_first, to_second, torch.cat([share, rest[:, 1:3] * 0.5, rest[:, 3:] * freedom * 2], 1))
+        back, ahead, rest = answer.tensor_split([self.CORRECTIONS + 2, 2 * self.CORRECTIONS + 4], 1)
+        to_first = -motion * time - left / 4 + mix(corrections, back[:, 2:]) + back[:, :2] * freedom
+        to_second = motion * (1 - time) + left / 4 + mix(corrections, ahead[:, 2:]) + ahead[:, :2] * freedom
+        leaning = 3 * rest[:, :1] + torch.log(time / (1 - time))
+        weights = torch.cat([torch.sigmoid(leaning), rest[:, 1:3] * 0.5, rest[:, 3:4] * freedom * 2], 1)
+        plain = Blend(to_first, to_second, weights, torch.zeros_like(leaning))
+        return overlay.spared(plain, leaning, rest[:, 4:]) if overlay else plain

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vsbin.models.flow import mix
+from vsbin.models.flow import evenly_lit, mix
+from vsbin.models.guided.strays import stray_motion
 from vsbin.models.sampling import (
     broadly,
     fine_detail,
@@ -23,6 +24,9 @@ from vsbin.models.sampling import (
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.models.unet import UNet, compress, compress_length
 from vsbin.stream.plan import SMALL, Tap, taps
+
+# Before training, a stray that matches this strongly is an even bet.
+STRAY_MATCH = 0.08
 
 
 class Pair(NamedTuple):
@@ -54,10 +58,10 @@ def frame_flows(before: Tensor, after: Tensor, before_apart: Tensor, after_apart
 class MotionLevel(nn.Module):
     CHOICES = 11
 
-    def __init__(self, widths: Sequence[int], is_coarse: bool) -> None:
+    def __init__(self, widths: Sequence[int], is_coarse: bool, finds_strays: bool) -> None:
         super().__init__()
-        self.is_coarse = is_coarse
-        self.net = UNet(2 * self.CHOICES + 3, self.CHOICES + 1, widths)
+        self.is_coarse, self.finds_strays = is_coarse, finds_strays
+        self.net = UNet(2 * self.CHOICES + 3 + 3 * finds_strays, self.CHOICES + 1 + finds_strays, widths)
 
     def declare(self) -> list[Declared]:
         @step(reads=taps(SMALL, "luma", 0, 1) + taps("flow", "flows"), gives=("motion", "middle"))
@@ -69,9 +73,9 @@ class MotionLevel(nn.Module):
     def forward(self, first: Tensor, second: Tensor, flows: Tensor) -> Outputs:
         lumas = halve(first), halve(second)
         if self.is_coarse:
-            motion, share = self._choose(halve(lumas[0]), halve(lumas[1]), halve(flows) / 2)
+            motion, share = self._choose(*evenly_lit(halve(lumas[0]), halve(lumas[1])), halve(flows) / 2)
         else:
-            motion, share = self._choose(*lumas, flows)
+            motion, share = self._choose(*evenly_lit(*lumas), flows)
         motion = resize_flow(motion, size_of(flows))
         early, late = sample_along(lumas[0], motion, [-0.5]), sample_along(lumas[1], motion, [0.5])
         return {"motion": motion, "middle": early + resize(share, size_of(flows)) * (late - early)}
@@ -92,9 +96,18 @@ class MotionLevel(nn.Module):
             compress(fine_detail(sources)),
             sources - 0.5,
         ]
+        if self.finds_strays:
+            stray, match = stray_motion(first, second, choices[4])
+            error = (sample_along(first, stray, [-0.5]) - sample_along(second, stray, [0.5])).abs()
+            cues += [compress(match, 60), compress(error, 60), compress_length(length(stray - choices[4]))]
         answer, _ = self.net(cues)
-        weights = resize(torch.softmax(prior + 4 * answer[:, 1:], 1), size_of(flows))
-        return mix(choices, weights), torch.sigmoid(4 * answer[:, :1])
+        weights = resize(torch.softmax(prior + 4 * answer[:, 1 : self.CHOICES + 1], 1), size_of(flows))
+        motion = mix(choices, weights)
+        if self.finds_strays:
+            # A stray lies in front of a background that matches just as well, so it is not one choice among the others.
+            odds = resize(6 * answer[:, -1:], size_of(flows)) + 4 * torch.log(match / STRAY_MATCH + 0.01)
+            motion = motion + torch.sigmoid(odds) * (stray - motion)
+        return motion, torch.sigmoid(4 * answer[:, :1])
 
 
 def _choices(forward: Tensor, backward: Tensor) -> list[Tensor]:

@@ -1,15 +1,21 @@
 """BIN with a flow-guided backbone: the three levels of the pyramid and the recurrent shutter estimate."""
 
+import itertools
 from collections.abc import Sequence
 
 from vsbin.models.flow import flow_step
+from vsbin.models.guided.blend import between
 from vsbin.models.guided.deblur import DeblurLevel
+from vsbin.models.guided.finish import enlarge, soften
 from vsbin.models.guided.middle import MiddleLevel
 from vsbin.models.guided.motion import MotionLevel
 from vsbin.models.guided.shutter import ShutterEstimator
 from vsbin.models.network import Network
 from vsbin.models.steps import Declared
-from vsbin.stream.plan import FRAME, SETTING, SMALL, Branch, Job, Plan, Tap
+from vsbin.stream.plan import FRAME, SETTING, SHUTTER_ANGLE, SMALL, Branch, Job, Plan, Tap
+
+# A frame is halved until its shorter side is no more than this. Blur and codecs have taken the finer detail already.
+WORKING_SIDE = 600
 
 
 class GuidedBIN(Network):
@@ -22,8 +28,17 @@ class GuidedBIN(Network):
         polishes: int = 2,
         coarse_motion: bool = False,
         state_width: int = 16,
+        witnesses: bool = False,
+        overlays: bool = False,
+        strays: bool = False,
+        shortest_trusted: int = 3,
     ) -> None:
-        """`refinements` and `polishes` count level 2's later passes. `coarse_motion` halves levels 1 and 3."""
+        """`refinements` and `polishes` count level 2's later passes. `coarse_motion` halves levels 1 and 3.
+
+        With `witnesses`, level 2 fits its neighbours too. With `overlays`, level 3 spares still text and logos.
+        With `strays`, level 1 looks for small, fast things.
+        A shutter of fewer eighths of a frame than `shortest_trusted` is taken for sharp.
+        """
         super().__init__(
             motion_widths=motion_widths,
             deblur_widths=deblur_widths,
@@ -32,23 +47,36 @@ class GuidedBIN(Network):
             polishes=polishes,
             coarse_motion=coarse_motion,
             state_width=state_width,
+            witnesses=witnesses,
+            overlays=overlays,
+            strays=strays,
+            shortest_trusted=shortest_trusted,
         )
-        self.motion = MotionLevel(motion_widths, coarse_motion)
-        self.deblur = DeblurLevel(deblur_widths, refinements, polishes)
-        self.middle = MiddleLevel(middle_widths, coarse_motion)
-        self.shutter = ShutterEstimator(state_width)
+        self.motion = MotionLevel(motion_widths, coarse_motion, strays)
+        self.deblur = DeblurLevel(deblur_widths, refinements, polishes, witnesses)
+        self.middle = MiddleLevel(middle_widths, coarse_motion, overlays)
+        self.shutter = ShutterEstimator(state_width, shortest_trusted)
 
     def declare(self) -> list[Declared]:
         parts = (self.shutter, self.motion, self.deblur, self.middle)
-        return [flow_step, *(declared for part in parts for declared in part.declare())]
+        return [flow_step, soften, enlarge, between, *(declared for part in parts for declared in part.declare())]
 
     def plan(self, job: Job) -> Plan:
-        links = {SMALL: FRAME, "shutter": SETTING if job.shutter_given else "estimate"}
+        halvings = next(count for count in itertools.count() if job.shorter_side <= WORKING_SIDE << count)
+        shutter = Tap("shutter", "shutter")
+        links = {
+            "shutter": SETTING if job.shutter_given else "estimate",
+            "deblurred": "soften" if job.in_part else "sharpen",
+        }
+        links |= {} if halvings else {SMALL: FRAME, "enlarge": "deblurred"}
+        links |= {} if job.deblur else {"small_sharp": SMALL, "sharp": FRAME}
         return self.planned(
-            links=links | ({} if job.deblur else {"sharp": FRAME}),
+            links=links,
             # A closed shutter would give the frame back as it is.
-            branches={"sharp": Branch(Tap("shutter", "shutter"), "sharpen", FRAME)},
+            branches={"small_sharp": Branch(shutter, "deblurred", SMALL), "sharp": Branch(shutter, "enlarge", FRAME)},
             at_source="sharp",
             between="between",
+            properties={SHUTTER_ANGLE: shutter} if job.deblur or job.shutter_given else {},
+            halvings=halvings,
             size_multiple=16,
         )

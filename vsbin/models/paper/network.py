@@ -87,10 +87,10 @@ class PaperBIN(Network):
         return [*steps, *from_rgb_steps(*(Tap(f"level{level}", "rgb", -(level // 2)) for level in (even, odd)))]
 
     def plan(self, job: Job) -> Plan:
-        if not job.deblur or job.shutter_given or not job.halfway_only:
+        if not job.deblur or job.in_part or job.shutter_given or not job.halfway_only:
             raise Refusal(
                 "the paper's BIN always deblurs, takes no shutter and only doubles the frame rate; "
-                'leave out deblur, shutter, factor and fpsnum, or use model="default"'
+                'leave out deblur, shutter, factor, fpsnum and dedup, or use model="default"'
             )
         return self.planned(at_source="sharpen", between="between", size_multiple=2)
 

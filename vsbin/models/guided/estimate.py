@@ -1,0 +1,65 @@
+"""A half-size frame on its way to being sharp, and the pass that improves it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from vsbin.models.flow import mix
+from vsbin.models.guided.exposure import weigh
+from vsbin.models.guided.surroundings import Surroundings
+from vsbin.models.sampling import length, resize, size_of
+from vsbin.models.steps import Given
+from vsbin.models.unet import UNet, compress
+from vsbin.stream.plan import Tap, taps
+
+
+class Estimate(NamedTuple):
+    luma: Tensor
+    path: Tensor
+    bend: Tensor
+    features: Tensor
+
+    @classmethod
+    def reads(cls, *offsets: int) -> tuple[Tap, ...]:
+        return taps("draft", " ".join(cls._fields), *offsets)
+
+    @classmethod
+    def drafted(cls, given: Given, *offsets: int) -> "Estimate":
+        """The drafts at these offsets, as one batch."""
+        return cls(**{name: torch.cat([given("draft", name, offset) for offset in offsets]) for name in cls._fields})
+
+
+class Pass(nn.Module):
+    """Weighs candidate corrections, adds a little of its own where there is motion, and corrects the blur."""
+
+    def __init__(self, candidates: int, widths: Sequence[int], carried: int, bearings: int = 0) -> None:
+        super().__init__()
+        self.candidates = candidates
+        self.net = UNet(candidates + Surroundings.CONTEXT, candidates + 9 + bearings, widths, carried)
+
+    def forward(
+        self, seen: Surroundings, estimate: Estimate, corrections: list[Tensor], bearings: Sequence[Tensor] = ()
+    ) -> Estimate:
+        """`bearings` are one more way to correct the path, and one to correct its bend."""
+        candidates = torch.cat(corrections, 1)
+        answer, features = self.net([compress(candidates), *seen.context(estimate.path)], estimate.features)
+        weights, paint, steering = (answer * seen.strength).split([self.candidates, 4, 5 + len(bearings)], 1)
+        change = (seen.previous - seen.luma).abs() + (seen.following - seen.luma).abs()
+        freedom = change / (change + 0.05) * (length(estimate.path.detach()) - 1e-3).clamp(max=1)
+        luma = estimate.luma + weigh(candidates, weights) + _unfolded(paint) * freedom * 0.1
+
+        steering = resize(steering.clamp(-1, 1), size_of(luma)) / 2
+        turn = seen.acceleration * seen.shutter
+        path = estimate.path + mix([estimate.path, turn, seen.velocity * seen.shutter], steering[:, :3])
+        bend = estimate.bend + mix([estimate.path, turn], steering[:, 3:5])
+        if bearings:
+            path, bend = path + bearings[0] * steering[:, 5:6], bend + bearings[1] * steering[:, 6:]
+        return Estimate(luma, path, bend, features)
+
+
+def _unfolded(blocks: Tensor) -> Tensor:
+    """A pixel shuffle to one channel."""
+    height, width = size_of(blocks)
+    return blocks.reshape(-1, 2, 2, height, width).permute(0, 3, 1, 4, 2).reshape(-1, 1, 2 * height, 2 * width)

@@ -1,0 +1,33 @@
+"""Starts a network from the weights of one with fewer candidates, so that it begins by doing about the same."""
+
+import torch
+from torch import Tensor
+
+from vsbin.errors import Refusal
+from vsbin.models.guided.network import GuidedBIN
+from vsbin.models.network import Network
+
+
+def inherit(network: GuidedBIN, parent: Network) -> None:
+    layers = {name: getattr(module, "candidates", None) for name, module in network.named_modules()}
+    inherited, own = parent.state_dict(), network.state_dict()
+    try:
+        for name, weight in inherited.items():
+            owner = name.partition(".net.")[0]
+            if weight.shape != own[name].shape and (count := layers.get(owner)):
+                # A pass lists its candidates first, so the new ones go before whatever follows them.
+                had = parent.get_submodule(owner).candidates
+                assert isinstance(had, int)
+                weight = _with_gap(weight, int(".stem." in name), had, count - had)
+            if name.endswith(("stem.weight", "answer.head.weight", "answer.head.bias")):
+                axis = int(".stem." in name)
+                weight = _with_gap(weight, axis, weight.shape[axis], own[name].shape[axis] - weight.shape[axis])
+            inherited[name] = weight
+        network.load_state_dict(inherited)
+    except (KeyError, RuntimeError) as error:
+        raise Refusal("the checkpoint to start from is not of this preset") from error
+
+
+def _with_gap(weight: Tensor, axis: int, place: int, count: int) -> Tensor:
+    before, after = weight.tensor_split([place], axis)
+    return torch.cat([before, weight.new_zeros(*weight.shape[:axis], count, *weight.shape[axis + 1 :]), after], axis)
