@@ -12,12 +12,13 @@ from vsbin.errors import Refusal
 FILTER_ARGUMENTS: dict[str, tuple[type, str]] = {
     "model": (str, "default, fast, flow, or the path of a checkpoint"),
     "shutter": (float, "the source's shutter angle in degrees (default: estimated)"),
-    "deblur": (int, "0 keeps the source frames as they are"),
-    "factor": (int, "multiplies the frame rate (default: 2)"),
-    "fpsnum": (int, "a target frame rate, in place of --factor"),
-    "fpsden": (int, "the target frame rate's denominator"),
+    "deblur": (float, "0 to 1: the share of the blur's length to remove; 0 keeps the source frames as they are"),
+    "dedup": (int, "1 spreads motion evenly over repeated frames"),
+    "factor": (float, "multiplies the frame rate (default: 2)"),
+    "fpsnum": (float, "a target frame rate such as 60 or 59.94, in place of --factor"),
+    "fpsden": (float, "the target frame rate's denominator"),
     "scene_threshold": (float, "0 to 1; lower finds more cuts, and 0 none"),
-    "backend": (str, "auto, tensorrt, cuda, openvino or torch"),
+    "backend": (str, "auto, tensorrt, cuda, webgpu, openvino or torch"),
     "device": (int, "which GPU"),
     "precision": (str, "auto or fp32"),
 }
