@@ -1,17 +1,15 @@
 """The vsbin command. Each subcommand imports its heavy parts only when it runs."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
 
-import vapoursynth as vs
-
 from vsbin.cli import bench, build, doctor, evaluate, run, train
-from vsbin.errors import Refusal
+from vsbin.jobs.failures import explained
 
 COMMANDS = {"run": run, "doctor": doctor, "build": build, "bench": bench, "train": train, "evaluate": evaluate}
-EXTRA_FOR = {"cv2": "train", "skimage": "evaluate", "matplotlib": "evaluate"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,22 +19,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_arguments(subparsers.add_parser(name, help=command.__doc__, description=command.__doc__))
     options = parser.parse_args(arguments)
 
-    # A plain kill tidies up as Ctrl-C does.
+    # A plain kill or a closed terminal tidies up as Ctrl-C does, except under nohup.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    # A file's name need not be valid text.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         COMMANDS[options.command].execute(options)
     except KeyboardInterrupt:
         print("vsbin: interrupted", file=sys.stderr)
         return 130
-    except ModuleNotFoundError as missing:
-        if missing.name not in EXTRA_FOR:
+    except Exception as error:
+        if not (cause := explained(error)):
             raise
-        return _fail(f"{missing.name} is missing; install vsbin with its [{EXTRA_FOR[missing.name]}] extra")
-    except (Refusal, vs.Error, OSError) as error:
-        return _fail(str(error))
+        print(f"vsbin: {cause}", file=sys.stderr)
+        return 1
     return 0
-
-
-def _fail(message: str) -> int:
-    print(f"vsbin: {message}", file=sys.stderr)
-    return 1

@@ -1,78 +1,111 @@
-"""Deblur a video and raise its frame rate, keeping its audio and subtitles. Needs ffmpeg."""
+"""Deblur a video and raise its frame rate, keeping its sound and all else. Needs ffmpeg."""
 
 import argparse
-import json
+import re
 import shlex
 import shutil
-import subprocess
 import sys
-from contextlib import ExitStack
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import vapoursynth as vs
-from tqdm import tqdm
 
-from vsbin import Interpolate
 from vsbin.cli.arguments import add_filter_arguments, add_overwrite, check_free, filter_arguments
-from vsbin.cli.encoding import encoder_command
-from vsbin.cli.source import open_source
 from vsbin.errors import Refusal
-from vsbin.files import written_whole
+from vsbin.filter.timing import GREATEST_RATIO
+from vsbin.jobs.convert import convert
+from vsbin.jobs.numbered import Numbered, numbered_input
+from vsbin.jobs.request import Request, say
+from vsbin.jobs.supervisor import supervised
+from vsbin.jobs.workspace import Workspace
+from vsbin.jobs.writing.containers import container_for
+from vsbin.models.catalogue import SHIPPED
 
 # The program itself, not its Python wrapper, which would leave it running when stopped.
 VSPIPE = Path(vs.__file__).with_name("vspipe.exe" if sys.platform == "win32" else "vspipe")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path)
-    parser.add_argument("output", type=Path, help="an .mkv, .mp4, .mov or .webm file")
-    parser.add_argument(
-        "--encoder",
-        type=shlex.split,
-        help='ffmpeg\'s video options (default: "-c:v libx264 -crf 16", or VP9 for .webm)',
-    )
+    add = parser.add_argument
+    add("input", type=Path, help="a video, a .vpy script, or numbered pictures such as in/%%04d.png")
+    add("output", type=Path, help="an .mkv, .mp4, .mov or .webm file, or numbered pictures")
+    add("--start", type=seconds, metavar="TIME", help="where to begin, in seconds or as h:mm:ss")
+    add("--end", type=seconds, metavar="TIME", help="where to stop")
+    add("--slow", type=fraction, metavar="TIMES", help="last this many times as long, at the same frame rate")
+    add("--encoder", type=shlex.split, help='ffmpeg\'s video options, such as "-c:v libx265 -crf 18"')
+    add("--fields", choices=("progressive", "tff", "bff", "telecine"), help="what the frames hold, if flagged wrongly")
+    add("--input-fps", type=fraction, metavar="RATE", help="the frame rate of numbered pictures (default: 25)")
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see the same files")
     add_overwrite(parser)
     add_filter_arguments(parser)
 
 
+def seconds(text: str) -> float:
+    if not re.fullmatch(r"(\d{1,9}|\d{1,6}(:[0-5]?\d){1,2})(\.\d*)?|\.\d+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90, 1:30.5 or 0:01:30")
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+
+
+def fraction(text: str) -> Fraction:
+    if not re.fullmatch(r"\d{1,9}(\.\d{1,9}|/[1-9]\d{0,8})?", text) or not Fraction(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0, such as 4, 2.5 or 24000/1001")
+    return Fraction(text)
+
+
 def execute(options: argparse.Namespace) -> None:
-    source, output = options.input.absolute(), options.output.absolute()
     if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
         raise Refusal("ffmpeg is not on PATH; install it")
-    if not source.is_file():
-        raise Refusal(f"{options.input} is not a file")
-    if output.exists() and output.samefile(source):
-        raise Refusal("the output is the input; choose another name")
-    check_free(options.output, options)
-
-    with written_whole(output) as draft:
-        encode = encoder_command(source, draft, output.suffix.lower(), options.encoder)
-        work, arguments = draft.parent, filter_arguments(options)
-        # Evaluating it here first gives a refusal in one line, and the length for the progress bar.
-        length = Interpolate(open_source(source, work, "fpsnum" in arguments), **arguments).num_frames
-        settings = {"source": source, "work": work, "arguments": json.dumps(arguments)}
-        # Matroska carries each frame's own time, so a variable frame rate stays in step with the audio.
-        render = [str(VSPIPE), "-c", "mkv", *(f for item in settings.items() for f in ("-a", "{}={}".format(*item)))]
-        _pipe([*render, str(Path(__file__).with_suffix(".vpy")), "-"], encode, length)
+    request = _request(options)
+    _check_files(request, options)
+    workspace = Workspace.beside(request.output)
+    try:
+        with workspace.held():
+            supervised(partial(convert, request, workspace, options.cluster, options.overwrite))
+    except KeyboardInterrupt:
+        if workspace.has_work:
+            say(f"the same command resumes from the chunks in {workspace.folder}")
+        raise
     print(f"wrote {options.output}")
 
 
-def _pipe(render: list[str], encode: list[str], length: int) -> None:
-    with ExitStack() as stack:
-        renderer = stack.enter_context(subprocess.Popen(render, stdout=subprocess.PIPE))
-        stack.callback(renderer.kill)
-        encoder = stack.enter_context(
-            subprocess.Popen(encode, stdin=renderer.stdout, stdout=subprocess.PIPE, text=True)
-        )
-        stack.callback(encoder.kill)
-        assert renderer.stdout
-        assert encoder.stdout
-        # With our end closed, vspipe sees a broken pipe if ffmpeg dies.
-        renderer.stdout.close()
-        with tqdm(total=length, unit="frame") as progress:
-            for line in encoder.stdout:
-                if line.startswith("frame="):
-                    progress.update(int(line.removeprefix("frame=")) - progress.n)
-        # ffmpeg takes a stream that breaks off for a short one, so both must have ended well.
-        if any((encoder.wait(), renderer.wait())):
-            raise Refusal("the encode failed, for the reason above; nothing was written")
+def _request(options: argparse.Namespace) -> Request:
+    if options.end is not None and options.end <= (options.start or 0):
+        raise Refusal("--end must come after --start")
+    if options.slow and not 1 <= options.slow <= GREATEST_RATIO:
+        raise Refusal(f"--slow must be from 1 to {GREATEST_RATIO}, not {float(options.slow):g}")
+    arguments = filter_arguments(options)
+    # Workers have another working folder.
+    if "model" in arguments and arguments["model"] not in (*SHIPPED, "flow") and Path(arguments["model"]).is_file():
+        arguments["model"] = str(Path(arguments["model"]).absolute())
+    return Request(
+        source=options.input.absolute(),
+        output=options.output.absolute(),
+        encoder=tuple(options.encoder or ()),
+        start=options.start,
+        end=options.end,
+        slow=options.slow,
+        fields=options.fields,
+        input_fps=options.input_fps,
+        filter=arguments,
+    )
+
+
+def _check_files(request: Request, options: argparse.Namespace) -> None:
+    source, pictures = request.source, numbered_input(request.source)
+    if pictures:
+        source = pictures.picture(pictures.unbroken().start)
+    elif not source.is_file():
+        raise Refusal(f"{options.input} is not a file")
+    elif request.input_fps:
+        raise Refusal("--input-fps is for numbered pictures; a video or a script has its own rate")
+    if request.output.exists() and request.output.samefile(source):
+        raise Refusal("the output is the input; choose another name")
+    check_free(options.output, options)
+    if container_for(request.output).is_pictures and (numbered := Numbered.named(request.output)):
+        existing = [numbered.picture(number) for number in numbered.existing()]
+        inputs = map(pictures.picture, pictures.unbroken()) if pictures else [source]
+        if {path.resolve() for path in existing} & {path.resolve() for path in inputs}:
+            raise Refusal("the output is the input; choose another name")
+        if existing and not Workspace.beside(request.output).placing.exists():
+            check_free(existing[0], options)

@@ -1,0 +1,1 @@
+"""The machinery of `vsbin run`. Start at convert.py."""

@@ -1,0 +1,1 @@
+"""From a file, numbered pictures or a script to whole pictures and their times."""

@@ -1,0 +1,114 @@
+"""When each picture is shown, made sound from whatever timestamps a file has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vsbin.filter.timing import NTSC
+
+Seconds = NDArray[np.float64]
+
+FIELD = 1001 / 60000
+# Matroska keeps whole milliseconds.
+ROUNDING = 0.0011
+# A rate counts as even if no frame strays further from it than this, or than a quarter of a frame.
+MOST_JITTER = 0.010
+# ffmpeg closes longer gaps in a stream's sound, so the picture must close them too.
+LONGEST_GAP = 10
+
+
+@dataclass(frozen=True)
+class Timeline:
+    edges: Seconds  # when each frame begins, then when the last ends, on the file's own clock
+    rate: Fraction  # the usual one, where it is uneven
+    is_even: bool
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    def at(self, positions: NDArray[np.float64]) -> Seconds:
+        """The times of places between frames."""
+        return np.interp(positions, np.arange(len(self.edges)), self.edges)
+
+    def resampled(self, ratio: Fraction, length: int) -> "Timeline":
+        """The same span with `ratio` frames for each one."""
+        if self.is_even:
+            return even(self.edges[0], self.rate * ratio, length)
+        return Timeline(self.at(np.arange(length + 1) / float(ratio)), self.rate * ratio, False)
+
+    def nearest_frames(self, rate: Fraction) -> NDArray[np.int32]:
+        """The frames to repeat and drop for an even rate."""
+        count = max(round((self.edges[-1] - self.edges[0]) * rate), 1)
+        middles = self.edges[0] + (np.arange(count) + 0.5) / float(rate)
+        return (np.searchsorted(self.edges[:-1], middles) - 1).astype(np.int32)
+
+
+def even(start: float, rate: Fraction, length: int) -> Timeline:
+    return Timeline(start + np.arange(length + 1) / float(rate), rate, True)
+
+
+def from_timestamps(
+    stamps: Seconds, stated_rates: Sequence[Fraction], last_duration: float = 0, *, may_jump: bool = False
+) -> Timeline:
+    """NaN stands for a frame with no timestamp. Broadcasts and discs may restart their clock, hence `may_jump`."""
+    known = np.flatnonzero(~np.isnan(stamps))
+    paces = np.diff(stamps[known]) / np.diff(known)
+    if not (paces > 0).any():
+        return even(stamps[known[0]] - known[0] / stated_rates[0] if len(known) else 0, stated_rates[0], len(stamps))
+
+    times = _without_pulldown(_completed(stamps, known, _usual(paces), may_jump))
+    usual = _usual(np.diff(times))
+    is_last_held = last_duration > 1.6 * usual
+    if not is_last_held and (rate := _even_rate(times, stated_rates)):
+        return even(times[0], rate, len(times))
+    edges = np.append(times, times[-1] + (last_duration if is_last_held else usual))
+    rates = [*stated_rates, *_standard_rates(1 / usual)]
+    rate = next((rate for rate in rates if abs(rate * usual - 1) < 0.0005), None)
+    return Timeline(edges, rate or Fraction(1 / usual).limit_denominator(1001), False)
+
+
+def _usual(steps: Seconds) -> float:
+    """The mean of the steps near the median, which alone would keep the timestamps' rounding."""
+    steps = np.sort(steps[steps > 0])
+    median = steps[(len(steps) - 1) // 2]
+    return float(steps[np.abs(steps - median) <= median / 8].mean())
+
+
+def _completed(stamps: Seconds, known: NDArray[np.intp], usual: float, may_jump: bool) -> Seconds:
+    steps = np.diff(stamps[known])
+    if may_jump:
+        expected = np.diff(known) * usual
+        steps = np.where((steps < -0.5) | (steps - expected > LONGEST_GAP), expected, steps)
+    times = np.sort(stamps[known[0]] + np.cumsum([0, *steps]))
+    frames = np.arange(len(stamps))
+    return np.interp(frames, known, times) + (frames - frames.clip(known[0], known[-1])) * usual
+
+
+def _without_pulldown(times: Seconds) -> Seconds:
+    """Film frames shown for three fields and two by turns were shot evenly."""
+    fields = np.diff(times) / FIELD
+    late = 1 + np.flatnonzero(np.maximum(abs(fields[:-1] - 3), abs(fields[1:] - 2)) < ROUNDING / FIELD)
+    evened = times.copy()
+    evened[late] = (times[late - 1] + times[late + 1]) / 2
+    return evened
+
+
+def _even_rate(times: Seconds, stated_rates: Sequence[Fraction]) -> Fraction | None:
+    def drift(rate: Fraction) -> float:
+        return float(np.abs(times - times[0] - np.arange(len(times)) / float(rate)).max())
+
+    mean = (len(times) - 1) / (times[-1] - times[0])
+    exact = [rate for rate in stated_rates if drift(rate) <= ROUNDING]
+    standard = _standard_rates(mean)
+    if any((rate / NTSC).denominator == 1 for rate in stated_rates):
+        standard.reverse()
+    likely = [*standard, *stated_rates, Fraction(mean).limit_denominator(1001) or stated_rates[0]]
+    return next((rate for rate in exact + likely if drift(rate) <= min(MOST_JITTER, 0.25 / rate)), None)
+
+
+def _standard_rates(measured: float) -> list[Fraction]:
+    whole = Fraction(max(round(measured), 1))
+    return [whole, whole * NTSC] if whole % 6 == 0 else [whole]

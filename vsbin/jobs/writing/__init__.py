@@ -1,0 +1,1 @@
+"""From pictures and their times to a finished file."""
