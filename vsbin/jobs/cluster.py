@@ -1,5 +1,7 @@
 """Runs chunks on Dask workers that see the same files. Dask schedules them, and redoes those of a lost worker."""
 
+# mypy: disable-error-code="no-untyped-call"
+
 import socket
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError

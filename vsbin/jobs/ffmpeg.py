@@ -33,9 +33,9 @@ class WriteFailed(Refusal):
 
 
 @contextmanager
-def running(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+def running(command: Sequence[str], *, stdin: int = subprocess.DEVNULL, stdout: int = subprocess.DEVNULL, folder: Path | None = None) -> Iterator[subprocess.Popen[bytes]]:
     """Waits for the program at the end of the block, or kills it if the block fails."""
-    process = subprocess.Popen(command, **{"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE} | options)
+    process = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, cwd=folder)
     assert process.stderr
     log: deque[bytes] = deque(maxlen=200)
     listener = threading.Thread(target=log.extend, args=(process.stderr,), daemon=True)
@@ -83,7 +83,7 @@ def release() -> str:
 
 
 def _output(command: Sequence[str], folder: Path | None = None) -> bytes:
-    with running(command, stdout=subprocess.PIPE, cwd=folder) as process:
+    with running(command, stdout=subprocess.PIPE, folder=folder) as process:
         assert process.stdout
         return process.stdout.read()
 
