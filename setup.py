@@ -1,30 +1,46 @@
-"""Builds the native plugin into VapourSynth's autoload folder. The metadata is in pyproject.toml."""
+"""Builds the native plugin into VapourSynth's autoload folder. The metadata is in pyproject.toml.
 
+The compiler is zig's, which pip fetches, so no system needs one of its own and any system can build for another.
+"""
+
+import subprocess
 import sys
 from pathlib import Path
+from typing import cast
 
 import vapoursynth
 from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
+
+# The wheels of scripts/build_wheels. Any other is for the machine that builds it.
+ZIG_TARGETS = {"manylinux_2_28_x86_64": "x86_64-linux-gnu.2.28", "win_amd64": "x86_64-windows-gnu"}
+LIBRARY_SUFFIXES = {"win": ".dll", "macosx": ".dylib"}
 
 
 class BuildPlugin(build_ext):
-    def get_export_symbols(self, ext: object) -> list[str]:
-        """It is no Python module, so Windows must not look for a PyInit function."""
-        return []
+    @property
+    def platform_tag(self) -> str:
+        return cast(bdist_wheel, self.get_finalized_command("bdist_wheel")).get_tag()[2]
 
     def get_ext_filename(self, fullname: str) -> str:
         """VapourSynth loads only files with the system's own library suffix."""
-        suffix = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
-        return str(Path(*fullname.split("."))) + suffix
+        return str(Path(*fullname.split("."))) + LIBRARY_SUFFIXES.get(self.platform_tag.split("_")[0], ".so")
+
+    def build_extension(self, ext: Extension) -> None:
+        library = Path(self.get_ext_fullpath(ext.name))
+        # For Windows, zig leaves an import library beside its output, which must stay out of the wheel.
+        scratch = Path(self.build_temp, library.name)
+        for path in (library, scratch):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        target = ["-target", ZIG_TARGETS.get(self.platform_tag, "native"), "-mcpu=baseline"]
+        options = ["-shared", "-O2", "-s", "-I", vapoursynth.get_include()]
+        subprocess.run(
+            [sys.executable, "-m", "ziglang", "cc", *target, *options, *ext.sources, "-o", scratch], check=True
+        )
+        scratch.replace(library)
 
 
-plugin = Extension(
-    "vapoursynth.plugins.vsbin",
-    ["vsbin/native/plugin.c"],
-    include_dirs=[vapoursynth.get_include()],
-    libraries=["dl"] if sys.platform == "linux" else [],
-    py_limited_api=True,
-)
+plugin = Extension("vapoursynth.plugins.vsbin", ["vsbin/native/plugin.c"], py_limited_api=True)
 
 setup(ext_modules=[plugin], cmdclass={"build_ext": BuildPlugin}, options={"bdist_wheel": {"py_limited_api": "cp312"}})

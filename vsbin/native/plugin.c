@@ -8,16 +8,14 @@
 
 #ifdef _WIN32
 #include <windows.h>
-#define THREAD_LOCAL __declspec(thread)
 #define python_symbol(name) GetProcAddress(GetModuleHandleW(L"python3.dll"), name)
 #else
 #include <dlfcn.h>
-#define THREAD_LOCAL _Thread_local
 #define python_symbol(name) dlsym(RTLD_DEFAULT, name)
 #endif
 
 /* Held only during one call: a function kept longer would keep its script's core alive. */
-static THREAD_LOCAL VSFunction *handed_over;
+static _Thread_local VSFunction *handed_over;
 
 static void VS_CC receive(const VSMap *in, VSMap *out, void *data, VSCore *core, const VSAPI *api) {
     api->freeFunction(handed_over);
