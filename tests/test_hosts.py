@@ -1,7 +1,9 @@
 """The installed plugin in the programs that people run it in."""
 
 import json
+import os
 import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +16,7 @@ from clips import HEIGHT, ROOT, WIDTH, all_samples, blurry_clip, film, run, tool
 from vapoursynth import core
 
 from vsbin.backends.cuda_driver import driver_version
+from vsbin.cli.hosts import PIPE_INTO_MPV
 from vsbin.cli.run import VSPIPE
 
 EXAMPLES = ROOT / "scripts/examples"
@@ -93,7 +96,8 @@ def test_a_warm_cache_needs_no_torch(video, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_an_editor_reloading_100_times_gets_the_same_frames_in_flat_memory(video, tmp_path):
-    run("cc", "-I", vs.get_include(), ROOT / "tests/editor_host.c", "-o", tmp_path / "host", "-ldl", "-pthread")
+    compiler = [sys.executable, "-m", "ziglang", "cc", "-O2", "-s", "-I", vs.get_include()]
+    run(*compiler, ROOT / "tests/editor_host.c", "-o", tmp_path / "host", "-ldl", "-pthread")
     library = Path(vs.__file__).with_name("libvapoursynth.so.4")
     lines = run(tmp_path / "host", library, vs.get_vsscript(), script(tmp_path, video), 100).splitlines()
     checksums, resident = np.array([line.split() for line in lines], np.int64).T
@@ -110,9 +114,18 @@ def output_of(example, **variables):
     return clip
 
 
-def test_the_side_by_side_example(video):
+def test_the_side_by_side_example_has_the_tags_that_vsview_needs(video):
     clip = output_of("compare.vpy", source=str(video))
-    assert (clip.get_frame(5).width, clip.num_frames) == (2 * WIDTH, 24)
+    shown = clip.resize.Point(format=vs.RGB24, transfer_s="709", primaries_s="709")
+    assert (shown.get_frame(5).width, clip.num_frames) == (2 * WIDTH, 24)
+
+
+@pytest.mark.skipif(not shutil.which("mpv"), reason="mpv is not installed")
+def test_mpv_plays_every_frame_from_the_pipe(video, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    expected = run(VSPIPE, script(tmp_path, video), "-")
+    run("sh", "-c", f"{PIPE_INTO_MPV} --no-config --o=played.nut --ovc=rawvideo", cwd=tmp_path)
+    assert run("ffmpeg", "-i", tmp_path / "played.nut", "-f", "rawvideo", "-") == expected
 
 
 def test_the_mpv_example_on_a_clip_as_mpv_gives_it():

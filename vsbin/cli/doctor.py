@@ -1,19 +1,16 @@
-"""Say which back ends work here, and how to mend those that do not."""
+"""Say which hosts and back ends work here, and how to mend those that do not."""
 
 import argparse
 import shutil
-import subprocess
-import tempfile
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import vapoursynth as vs
 
 from vsbin import Interpolate
 from vsbin.backends.cache import cache_folder
 from vsbin.backends.choose import FASTEST_FIRST, obstacle
-from vsbin.cli.run import VSPIPE
+from vsbin.cli.hosts import host_checks
 from vsbin.errors import Refusal
 from vsbin.filter.interpolate import PLUGIN_MISSING
 
@@ -23,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    checks: dict[str, Callable[[], str | None]] = {"plugin": _plugin, "vspipe": _vspipe, "ffmpeg": _ffmpeg}
+    checks: dict[str, Callable[[], str | None]] = {"plugin": _plugin, **host_checks(), "ffmpeg": _ffmpeg}
     checks |= {name: partial(_backend, name) for name in FASTEST_FIRST}
     faults = {}
     for name, check in checks.items():
@@ -37,14 +34,6 @@ def execute(options: argparse.Namespace) -> None:
 
 def _plugin() -> str | None:
     return None if hasattr(vs.core, "bin") else PLUGIN_MISSING
-
-
-def _vspipe() -> str | None:
-    with tempfile.TemporaryDirectory() as folder:
-        script = Path(folder, "check.vpy")
-        script.write_text("from vapoursynth import core\ncore.std.BlankClip().set_output()\n")
-        failed = subprocess.run([VSPIPE, "--info", script, "-"], capture_output=True, check=False).returncode
-    return "it cannot run scripts; run vapoursynth config" if failed else None
 
 
 def _ffmpeg() -> str | None:
