@@ -1,19 +1,35 @@
+import pytest
 from clips import HEIGHT, WIDTH, run, tool
 
+from vsbin.benchmark.measure import REACH
+from vsbin.cli.bench import COLUMNS
 from vsbin.cli.main import main
+from vsbin.models.catalogue import SHIPPED, find_model
+from vsbin.stream.plan import Job
 
 
 def test_bench_times_a_model_and_its_peers_and_accounts_for_the_time():
     methods = ["flow", "rife", "bin2", "mvtools"]
     options = ["--sizes", f"{WIDTH}x{HEIGHT}", "--frames", 2, "--backend", "openvino", "--methods", *methods]
-    rows = [line.split() for line in run(tool("vsbin"), "bench", *options).decode().splitlines()[1:]]
-    assert [row[1] for row in rows] == methods
-    assert all(float(row[2]) > 0 for row in rows)
-    conversion, transfer, flow, network, rest = (int(share.removesuffix("%")) for share in rows[0][8:])
-    assert min(flow, network) > 0
-    assert min(conversion, transfer, rest) >= 0
+    lines = run(tool("vsbin"), "bench", *options).decode().splitlines()[1:]
+    rows = [line.split() for line in lines if not line.startswith(" ")]
+    table = {method: dict(zip(COLUMNS, cells, strict=True)) for _, method, *cells in rows}
+    assert list(table) == methods
+    assert all(float(row[column]) > 0 for row in table.values() for column in ("fps out", "launch s", "unseen s"))
+    assert table["rife"]["x RIFE"] == "1.00"
+    assert (int(table["rife"]["kernels"]) > 50, table["mvtools"]["kernels"]) == (True, "-")
+    shares = {part: int(share[:-1]) for part, share in map(str.split, lines[1].split(","))}
+    assert min(shares["flow"], shares["between"]) > 0
+    assert shares["host"] >= 0
 
 
-def test_bench_refuses_a_size_that_420_cannot_have(capfd):
-    assert main(["bench", "--sizes", "641x360"]) == 1
-    assert "must be even" in capfd.readouterr().err
+@pytest.mark.parametrize("model", SHIPPED)
+def test_the_clip_runs_on_beyond_all_that_a_timed_frame_reads(model):
+    window = find_model(model).build().plan(Job()).window
+    assert max(-window.start, window.stop) < REACH
+
+
+@pytest.mark.parametrize(("arguments", "cause"), [("--sizes 641x360", "must be even"), ("--backend gpu", "one of")])
+def test_bench_refuses_what_it_cannot_time(arguments, cause, capfd):
+    assert main(["bench", *arguments.split()]) == 1
+    assert cause in capfd.readouterr().err

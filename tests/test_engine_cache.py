@@ -6,9 +6,11 @@ import pytest
 from clips import run
 
 from vsbin.backends import cache
-from vsbin.backends.cache import Graph, cached_engine
+from vsbin.backends.cache import cached_engine, cached_plan
+from vsbin.backends.graph import Graph
 from vsbin.errors import Refusal
 from vsbin.models.catalogue import find_model
+from vsbin.stream.plan import Job
 
 GRAPH = Graph(find_model("flow"), "flow", (("a", (1, 1, 16, 16)),), "fp32")
 
@@ -19,10 +21,8 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def test_an_engine_is_built_once_and_says_so_on_stderr(capfd):
+def test_an_engine_is_built_once():
     assert [cached_engine(GRAPH, "runtime", lambda _, n=n: b"%d" % n) for n in (1, 2)] == [b"1", b"1"]
-    out, err = capfd.readouterr()
-    assert (out, err.count("building the flow engine")) == ("", 1)
 
 
 @pytest.mark.parametrize(
@@ -59,10 +59,18 @@ def test_past_the_limit_only_our_least_used_engines_go(folder, monkeypatch):
     assert cached_engine(GRAPH, "d", lambda _: b"rebuilt") == bytes(1000)
 
 
+def test_plans_are_trimmed_too(folder, monkeypatch):
+    monkeypatch.setattr(cache, "SIZE_LIMIT", 100)
+    plans = [cached_plan(GRAPH.model, Job(shorter_side=side)) for side in (16, 32, 48)]
+    assert len(list(folder.iterdir())) == 1
+    assert cached_plan(GRAPH.model, Job(shorter_side=16)) == plans[0]
+
+
 def test_processes_that_start_together_share_one_build():
     program = """
 import os, time
-from vsbin.backends.cache import Graph, cached_engine
+from vsbin.backends.cache import cached_engine
+from vsbin.backends.graph import Graph
 from vsbin.models.catalogue import find_model
 print(cached_engine(Graph(find_model("flow"), "flow", (), "fp32"), "", lambda _: time.sleep(1) or b"%d" % os.getpid()))
 """

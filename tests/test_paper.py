@@ -12,7 +12,7 @@ from clips import SHARED, all_samples, blurry_clip, clip_of, film, interpolate, 
 from graphs import graphs_of
 
 from vsbin.backends.export import export_onnx
-from vsbin.backends.tensorrt_build import build_engine
+from vsbin.backends.tensorrt.build import build_engine
 from vsbin.models.checkpoint import save_checkpoint
 from vsbin.models.paper.backbone import Backbone
 from vsbin.models.paper.network import RECURRENCES, PaperBIN

@@ -1,16 +1,35 @@
 """The one interface over all runtimes."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vsbin.backends.graph import Layout
+from vsbin.models.catalogue import Model
+from vsbin.stream.plan import Plan
+
 Array = NDArray[np.float32]
 # Waits for a download to end, and gives its planes.
 Fetch = Callable[[], Sequence[NDArray[Any]]]
+
+
+def say_on_stderr(message: str) -> None:
+    print(f"vsbin: {message}", file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: Model
+    precision: str = "auto"
+    device: int = 0
+    # Tells the user one line. It is called only from the thread that called the back end.
+    say: Callable[[str], None] = say_on_stderr
 
 
 class Backend[Buffer](ABC):
@@ -21,6 +40,12 @@ class Backend[Buffer](ABC):
 
     # numpy or torch, whichever works on the buffers. Callers keep to the functions that both have.
     arrays: ModuleType
+    precision: str  # "fp32", "fp16" or "bf16"
+    # Names the library, its version and the hardware.
+    runtime: str
+
+    def prepare(self, plan: Plan, layout: Layout) -> None:  # noqa: B027
+        """Says what will be run, so that the first run can load it all. It does no work itself."""
 
     @abstractmethod
     def upload(self, array: NDArray[Any]) -> Buffer:
@@ -38,6 +63,10 @@ class Backend[Buffer](ABC):
 
     def number(self, buffer: Buffer) -> float:
         return float(self.download([buffer])()[0].item())
+
+    def kernels(self) -> Mapping[str, int]:
+        """How many each loaded step runs, where the runtime tells."""
+        return {}
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError)

@@ -1,28 +1,122 @@
-"""Picks a back end, or says why the one asked for cannot run. Each is imported only once chosen."""
+"""Picks a back end, or says why the one asked for cannot run. Each is imported only once chosen.
 
+The choice is made while the script is evaluated, so it never changes once a frame is out.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
-from vsbin.backends.base import Backend
+from vsbin.backends.base import Backend, Setup, say_on_stderr
+from vsbin.backends.cache import cached_plan
 from vsbin.backends.cuda_driver import driver_version
+from vsbin.backends.probe import disagreement, measured_disagreement
 from vsbin.errors import Refusal
-from vsbin.models.catalogue import Model
+from vsbin.models.catalogue import Model, find_model
+from vsbin.stream.plan import Job, Plan
 
-FASTEST_FIRST = ("tensorrt", "cuda", "openvino", "torch")
-GPU_BACKENDS = ("tensorrt", "cuda")
+FASTEST_FIRST = ("tensorrt", "cuda", "webgpu", "openvino", "torch")
+NVIDIA_BACKENDS = ("tensorrt", "cuda")
+GPU_BACKENDS = (*NVIDIA_BACKENDS, "webgpu")
 
 
 def obstacle(name: str) -> str | None:
     """Why a back end cannot run here, and the remedy."""
     if name == "tensorrt" and not (find_spec("polygraphy") and (find_spec("tensorrt") or find_spec("tensorrt_rtx"))):
         return "TensorRT is not installed; install vsbin with its [tensorrt] or [tensorrt-rtx] extra"
-    if name in GPU_BACKENDS and driver_version() is None:
+    if name in NVIDIA_BACKENDS and driver_version() is None:
         return 'no NVIDIA driver was found; install one, or use backend="openvino"'
-    if name in GPU_BACKENDS and _gpu_count() == 0:
+    if name in NVIDIA_BACKENDS and _gpu_count() == 0:
         return "torch sees no GPU; install a CUDA build of torch that suits the driver"
+    if name == "webgpu" and not (find_spec("onnxruntime") and find_spec("onnxruntime_ep_webgpu")):
+        return "WebGPU is not installed; install vsbin with its [webgpu] extra"
+    if name == "webgpu" and not _webgpu().adapters():
+        return 'WebGPU finds no GPU; install the card\'s driver, with Vulkan on Linux, or use backend="openvino"'
     if name == "openvino" and not find_spec("openvino"):
         return "OpenVINO is not installed; run pip install openvino"
     return None
+
+
+def open_backend(
+    name: str,
+    model: Model,
+    precision: str = "auto",
+    device: int = 0,
+    plan: Plan | None = None,
+    say: Callable[[str], None] = say_on_stderr,
+) -> Backend[Any]:
+    """A GPU has to pass the probe on `plan`, which is the model's usual one unless given."""
+    return _chosen(name, Setup(model, precision, device, say), plan or cached_plan(model, Job()))[1]
+
+
+def fault(name: str) -> str | None:
+    """Why a back end does not work here. It is probed afresh with the default model, whether on a GPU or not."""
+    if reason := obstacle(name):
+        return reason
+    model = find_model("default")
+    try:
+        wrong = measured_disagreement(unprobed(name, Setup(model)), model, cached_plan(model, Job()))
+    except Exception as error:  # a driver or runtime can raise anything
+        return _failure(error)
+    return wrong and _wrong_picture(wrong)
+
+
+def choice(name: str = "auto", precision: str = "auto", device: int = 0) -> str:
+    """The name of the back end that the default model runs on, given these arguments."""
+    model = find_model("default")
+    return _chosen(name, Setup(model, precision, device, say=lambda _: None), cached_plan(model, Job()))[0]
+
+
+def _chosen(asked: str, setup: Setup, plan: Plan) -> tuple[str, Backend[Any]]:
+    if asked != "auto" and (reason := obstacle(asked)):
+        raise Refusal(f'backend="{asked}" cannot run: {reason}')
+    passed_over = []
+    for name in filter(_is_candidate, FASTEST_FIRST) if asked == "auto" else [asked]:
+        _check_device(name, setup.device)
+        backend = _probed(name, setup, plan) if name in GPU_BACKENDS else unprobed(name, setup)
+        if not isinstance(backend, str):
+            if passed_over:
+                setup.say(f'using backend="{name}", since {" and ".join(passed_over)}')
+            return name, backend
+        passed_over.append(f'backend="{name}" cannot run: {backend}')
+    raise Refusal(passed_over[0])
+
+
+def _is_candidate(name: str) -> bool:
+    # A software adapter is far slower than OpenVINO on the same processor.
+    return obstacle(name) is None and (name != "webgpu" or _webgpu().has_hardware())
+
+
+def _probed(name: str, setup: Setup, plan: Plan) -> Backend[Any] | str:
+    """Or why it cannot be trusted."""
+
+    def announce() -> None:
+        setup.say(f'checking backend="{name}" against the CPU; this is done once for each model and card')
+
+    try:
+        wrong = disagreement(unprobed(name, setup), setup.model, plan, announce)
+        # A new one, which holds none of the probe's engines.
+        return _wrong_picture(wrong) if wrong else unprobed(name, setup)
+    except Exception as error:  # a card that is too old fails in ways of its runtime's choosing
+        return _failure(error)
+
+
+def _wrong_picture(how: str) -> str:
+    return f"{how}; update its driver and library"
+
+
+def _failure(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _check_device(name: str, device: int) -> None:
+    if name in NVIDIA_BACKENDS and device >= _gpu_count():
+        raise Refusal(f"device={device} does not exist; GPUs here are numbered 0 to {_gpu_count() - 1}")
+    if name not in GPU_BACKENDS and device != 0:
+        raise Refusal(f'device={device} names a GPU, but the "{name}" back end runs on the CPU; leave device out')
 
 
 def _gpu_count() -> int:
@@ -31,31 +125,30 @@ def _gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def open_backend(name: str, model: Model, precision: str = "auto", device: int = 0) -> Backend[Any]:
-    if name == "auto":
-        name = next(candidate for candidate in FASTEST_FIRST if obstacle(candidate) is None)
-    elif reason := obstacle(name):
-        raise Refusal(f'backend="{name}" cannot run: {reason}')
-    if name in GPU_BACKENDS:
-        return _open_on_gpu(name, model, "fp16" if precision == "auto" else precision, device)
-    if device != 0:
-        raise Refusal(f'device={device} names a GPU, but the "{name}" back end runs on the CPU; leave device out')
-    if name == "openvino":
-        from vsbin.backends.openvino_backend import OpenVINOBackend
-
-        return OpenVINOBackend(model, precision)
-    from vsbin.backends.torch_backend import TorchBackend
-
-    return TorchBackend(model, "fp32", "cpu")
+def _webgpu() -> ModuleType:
+    return import_module("vsbin.backends.webgpu.provider")
 
 
-def _open_on_gpu(name: str, model: Model, precision: str, device: int) -> Backend[Any]:
-    if device >= _gpu_count():
-        raise Refusal(f"device={device} does not exist; GPUs here are numbered 0 to {_gpu_count() - 1}")
+def unprobed(name: str, setup: Setup) -> Backend[Any]:
+    """For a name that `choice` gave."""
+    if name in NVIDIA_BACKENDS and setup.precision == "auto":
+        setup = replace(setup, precision="fp16")
     if name == "tensorrt":
-        from vsbin.backends.tensorrt_backend import TensorRTBackend
+        from vsbin.backends.tensorrt.backend import TensorRTBackend
 
-        return TensorRTBackend(model, precision, f"cuda:{device}")
+        return TensorRTBackend(setup)
+    if name == "cuda":
+        from vsbin.backends.cuda.backend import CudaBackend
+
+        return CudaBackend(setup.model, setup.precision, f"cuda:{setup.device}")
+    if name == "webgpu":
+        from vsbin.backends.webgpu.backend import WebGPUBackend
+
+        return WebGPUBackend(setup)
+    if name == "openvino":
+        from vsbin.backends.openvino.backend import OpenVINOBackend
+
+        return OpenVINOBackend(setup)
     from vsbin.backends.torch_backend import TorchBackend
 
-    return TorchBackend(model, precision, f"cuda:{device}")
+    return TorchBackend(setup.model, "fp32", "cpu")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vsbin.backends.base import Backend, Fetch
+from vsbin.backends.cuda_driver import driver_version
 
 
 class TensorBackend(Backend[Tensor]):
@@ -22,6 +23,13 @@ class TensorBackend(Backend[Tensor]):
         self._uploads, self._downloads = (
             torch.cuda.Stream(device) if self._is_gpu else torch.cpu.Stream() for _ in range(2)
         )
+
+    @property
+    def hardware(self) -> str:
+        if not self._is_gpu:
+            return self.device.type
+        card = torch.cuda.get_device_properties(self.device)
+        return f"{card.name} {card.major}.{card.minor} driver {driver_version()}"
 
     def _on_host(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         """torch reuses pinned memory only once the copies that use it have ended."""

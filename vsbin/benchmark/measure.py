@@ -1,135 +1,102 @@
 """Times one method at one size, from YUV 4:2:0 in to YUV out. Each measurement wants a process of its own."""
 
-import resource
+import math
+import os
+import statistics
+import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import vapoursynth as vs
 
-from vsbin.backends.base import Backend
-from vsbin.backends.cache import cached_plan
-from vsbin.backends.choose import open_backend
-from vsbin.benchmark import peers
-from vsbin.filter import renderer
-from vsbin.filter.options import Options
-from vsbin.filter.timing import Timing
-from vsbin.likeness import DEFAULT_THRESHOLD
-from vsbin.models.catalogue import find_model
-from vsbin.stream.plan import Job
+from vsbin.benchmark.footage import panning_clip
+from vsbin.benchmark.methods import Method
 
-PARTS = ("conversion", "transfer", "flow", "network")
-# Source frames that fill the window before the clock starts, and that part the seek from them.
-LEAD, GAP = 3, 20
+# Source frames that are played before the clock starts.
+LEAD = 3
+# More than any model reads to either side, so the timed frames pay for their look ahead and the seek finds nothing.
+REACH = 24
 
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    method: str
+    method: Method
     size: tuple[int, int]
     frames: int
-    backend: str
-    device: int
-    precision: str
+    panorama: Path  # painted beforehand, so that no launch pays for it
+    cache: Path
 
 
 @dataclass(frozen=True, kw_only=True)
 class Figures:
-    """Times are in seconds."""
+    """Times are in seconds. What a method does not have is NaN."""
 
     frame: float  # for each source frame
-    start: float  # from launching the process to its first frame
+    launch: float  # of the process, to its first new frame
     reload: float
     seek: float
     megabytes: float
-    shares: dict[str, float]  # of `frame`, by part
+    kernels: float  # for each source frame
+    shutter: float  # in degrees
+    shares: dict[str, float]  # of `frame`, by step
 
 
-def panning_clip(size: tuple[int, int], length: int) -> vs.VideoNode:
-    width, height = size
-    pan = 2 * max(width // 400, 1)
-    blank = vs.core.std.BlankClip(width=(width + pan * length) // 8 * 2 + 2, height=height // 8 * 2 + 2, length=1)
-
-    def speckle(n: int, f: vs.VideoFrame) -> vs.VideoFrame:
-        frame, rng = f.copy(), np.random.default_rng(0)
-        for plane in range(3):
-            np.asarray(frame[plane])[:] = rng.integers(40, 216, (f.height, f.width))
-        return frame
-
-    wide = blank.std.ModifyFrame(blank, speckle).resize.Bicubic(width + pan * length, height, vs.YUV420P8, matrix=1)
-    return vs.core.std.Splice([wide.std.CropAbs(width, height, left=pan * n) for n in range(length)])
+def clip_length(frames: int) -> int:
+    return LEAD + frames + 3 * REACH
 
 
-def _filtered(case: Case, source: vs.VideoNode, spent: dict[str, float]) -> vs.VideoNode:
-    if case.method == "mvtools":
-        return peers.mvtools(source)
-    model = peers.NETWORKS.get(case.method) or find_model(case.method)
-    choices: dict[str, Any] = {"backend": case.backend, "device": case.device, "precision": case.precision}
-    options = Options(shutter=None, deblur=1, scene_threshold=DEFAULT_THRESHOLD, **choices)
-    backend = open_backend(case.backend, model, case.precision, case.device)
-    _watch(spent, backend)
-    timing = Timing.of(source, None, None, None)
-    return renderer.Renderer(cached_plan(model, Job(shorter_side=min(case.size))), backend, options, timing).applied_to(
-        source
-    )
-
-
-def build_engines(case: Case) -> None:
-    _play(_filtered(case, panning_clip(case.size, 2), defaultdict(float))[:2])
+def launch(case: Case, launched: float) -> float:
+    case.method.applied_to(_source(case))[0].get_frame(1)
+    return time.time() - launched
 
 
 def measure(case: Case, launched: float) -> Figures:
-    source = panning_clip(case.size, LEAD + case.frames + GAP)
-    spent: dict[str, float] = defaultdict(float)
-    clip = _filtered(case, source, spent)
-    clip.get_frame(0)
-    start = time.time() - launched
+    source = _source(case)
+    clip, backend = case.method.applied_to(source)
+    clip.get_frame(1)
+    first = time.time() - launched
     _play(clip[: 2 * LEAD])
-    spent.clear()
-    playing = _play(clip[2 * LEAD : 2 * (LEAD + case.frames)])
-    shares = {part: seconds / playing for part, seconds in spent.items()}
-    seek = _play(clip[-9])
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    if backend:
+        backend.seconds.clear()
+        backend.runs.clear()
+    playing, shutter = _play(clip[2 * LEAD : 2 * (LEAD + case.frames)])
+    seconds, runs = (dict(backend.seconds), backend.runs.copy()) if backend else ({}, None)
+    seek = _play(clip[1 - 2 * REACH])[0]
+    megabytes = _peak_megabytes()
+    kernels = sum(count * runs[step] for step, count in backend.kernels().items()) if backend and runs else 0
 
-    del clip
+    del clip, backend
     reloaded = time.perf_counter()
-    _filtered(case, source, spent).get_frame(0)
-    reload = time.perf_counter() - reloaded
+    case.method.applied_to(source)[0].get_frame(1)
     return Figures(
-        frame=playing / case.frames, start=start, reload=reload, seek=seek, megabytes=megabytes, shares=shares
+        frame=playing / case.frames,
+        launch=first,
+        reload=time.perf_counter() - reloaded,
+        seek=seek,
+        megabytes=megabytes,
+        kernels=kernels / case.frames or math.nan,
+        shutter=shutter,
+        shares={part: spent / playing for part, spent in seconds.items()},
     )
 
 
-def _play(clip: vs.VideoNode) -> float:
+def _source(case: Case) -> vs.VideoNode:
+    os.environ["VSBIN_CACHE"] = str(case.cache)
+    return panning_clip(np.load(case.panorama), case.size, clip_length(case.frames))
+
+
+def _play(clip: vs.VideoNode) -> tuple[float, float]:
+    """The seconds that it takes, and its mean shutter."""
     started = time.perf_counter()
-    for _ in clip.frames():
-        pass
-    return time.perf_counter() - started
+    shutters = [frame.props.get("BinShutter", math.nan) for frame in clip.frames()]
+    return time.perf_counter() - started, statistics.fmean(shutters)
 
 
-def _watch(spent: dict[str, float], backend: Backend[Any]) -> None:
-    """Adds the time of each part to `spent`. A GPU works while the host goes on, so its time shows as transfer.
+def _peak_megabytes() -> float:
+    if sys.platform == "win32":
+        return math.nan
+    import resource
 
-    Uploads count as conversion.
-    """
-
-    def watch(owner: object, name: str, part_of: Callable[[Any], str]) -> None:
-        function = getattr(owner, name)
-
-        def timed(*arguments: Any) -> Any:
-            started = time.perf_counter()
-            result = function(*arguments)
-            spent[part_of(arguments)] += time.perf_counter() - started
-            return result
-
-        setattr(owner, name, timed)
-
-    for name in ("read_picture", "write_picture"):
-        watch(renderer, name, lambda _: "conversion")
-    watch(renderer, "filled", lambda _: "transfer")
-    # The class is watched, since an instance that held its own wrappers would outlive a reload.
-    watch(type(backend), "download", lambda _: "transfer")
-    watch(type(backend), "run", lambda arguments: "flow" if arguments[1] == "flow" else "network")
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))

@@ -18,9 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     for path, clip in [(path, read_profile(path)) for path in options.profiles]:
-        result = Interpolate(clip, **filter_arguments(options))
-        for n in (0, 1):
-            result.get_frame(n)
+        # The first step that runs has every engine of the plan built, whichever branches this clip takes.
+        Interpolate(clip, **filter_arguments(options)).get_frame(1)
         print(f"{path}: ready")
 
 

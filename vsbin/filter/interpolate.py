@@ -6,6 +6,7 @@ import vapoursynth as vs
 
 from vsbin.backends.cache import cached_plan
 from vsbin.backends.choose import open_backend
+from vsbin.backends.graph import Layout
 from vsbin.errors import Refusal
 from vsbin.filter.options import Options, check_clip
 from vsbin.filter.renderer import Renderer
@@ -65,8 +66,15 @@ def Interpolate(
         plan = cached_plan(
             found, Job(bool(deblur), shutter is not None, timing.ratio in (1, 2), min(clip.width, clip.height))
         )
-        runner = open_backend(backend, found, precision, device)
+        runner = open_backend(backend, found, precision, device, plan, _say)
+        sampling = clip.format.num_planes, clip.format.subsampling_w, clip.format.subsampling_h
+        runner.prepare(plan, Layout(clip.width, clip.height, *sampling))
     except Refusal as refusal:
         raise vs.Error(f"Interpolate: {refusal}") from None
 
     return Renderer(plan, runner, options, timing).applied_to(clip)
+
+
+def _say(message: str) -> None:
+    # Previewers show this log and not stderr, and plain Python shows nothing below a warning.
+    vs.core.log_message(vs.MESSAGE_TYPE_WARNING, f"vsbin: {message}")

@@ -5,13 +5,15 @@ of its own resolution. All of it stays in fp32, since half precision cannot addr
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import wraps
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.overrides import handle_torch_function
 
 
 def size_of(image: Tensor) -> tuple[int, int]:
@@ -31,21 +33,30 @@ def sharing_grids() -> Iterator[None]:
         _shared_centres.reset(token)
 
 
-def is_export() -> bool:
-    return torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+def replaceable[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Lets a stand-in for the first tensor compute the same values in its own way, as with torch's own functions."""
+
+    @wraps(function)
+    def dispatch(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        if isinstance(arguments[0], Tensor):
+            return function(*arguments, **keywords)
+        return handle_torch_function(dispatch, arguments[:1], *arguments, **keywords)
+
+    return dispatch
 
 
-def _pixel_centres(like: Tensor, size: tuple[int, int]) -> Tensor:
-    """Where each pixel lies in grid_sample's coordinates, as rows of x, y, x, y."""
-    height, width = size
+def axis_centres(side: int, like: Tensor) -> Tensor:
+    """Where the pixels along one side lie in grid_sample's coordinates."""
+    return (torch.arange(1, 2 * side, 2, dtype=torch.float64, device=like.device) / side - 1).to(like.dtype)
+
+
+def pixel_centres(like: Tensor, size: tuple[int, int]) -> Tensor:
+    """Of all pixels, as rows of x, y, x, y."""
     shared = _shared_centres.get({})
-    if (height, width) not in shared:
-        across = like.new_tensor([[(2 * x + 1) / width - 1, 0] for x in range(width)]).view(1, 1, 1, -1)
-        down = like.new_tensor([(2 * y + 1) / height - 1 for y in range(height)]).view(1, 1, -1, 1)
-        # A grid that seems to depend on the input is not folded into a full-size constant for every warp.
-        down = down + like.detach()[:1, :1, :1, :1] * 0
-        shared[height, width] = across + down * like.new_tensor([0, 1] * width)
-    return shared[height, width]
+    if size not in shared:
+        down, across = torch.meshgrid([axis_centres(side, like) for side in size], indexing="ij")
+        shared[size] = torch.stack([across, down], 2).flatten(1)
+    return shared[size]
 
 
 def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
@@ -53,6 +64,7 @@ def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     return sample_along(image, flow, (1.0,), mode)
 
 
+@replaceable
 def sample_along(
     image: Tensor, flow: Tensor, taps: Sequence[float], mode: str = "bilinear", bend: Tensor | None = None
 ) -> Tensor:
@@ -61,14 +73,13 @@ def sample_along(
     `bend` curves the path: it is added at the square of each multiple.
     """
     height, width = size_of(flow)
-    pixel = flow.new_tensor([2 / width, 2 / height] * width)
+    pixel = flow.new_tensor([2 / width, 2 / height]).repeat(width)
 
     def steps(field: Tensor, multiples: Sequence[float]) -> Tensor:
-        # With five axes or fewer, OpenVINO may pad the second to sixteen channels.
-        rows = field.permute(0, 2, 3, 1).reshape(1, 1, -1, 1, height, width * 2)
+        rows = field.permute(0, 2, 3, 1).reshape(-1, 1, height, width * 2)
         return rows * (flow.new_tensor(multiples).view(-1, 1, 1) * pixel)
 
-    grid = steps(flow, taps) + _pixel_centres(flow, (height, width))
+    grid = steps(flow, taps) + pixel_centres(flow, (height, width))
     if bend is not None:
         grid = grid + steps(bend, [tap * tap for tap in taps])
     # Taps are stacked down the picture, so that one call samples them all.
@@ -76,15 +87,9 @@ def sample_along(
     return samples.reshape(-1, int(image.shape[1]) * len(taps), height, width)
 
 
+@replaceable
 def resize(image: Tensor, size: tuple[int, int]) -> Tensor:
-    if size_of(image) == size:
-        return image
-    if not is_export():
-        return F.interpolate(image, size, mode="bilinear", align_corners=False)
-    # The same values. OpenVINO's own resize takes up to seven times as long on a few channels.
-    grid = _pixel_centres(image, size).reshape(1, *size, 2)
-    planes = F.grid_sample(image.reshape(1, -1, *size_of(image)), grid, "bilinear", "border", align_corners=False)
-    return planes.reshape(-1, int(image.shape[1]), *size)
+    return image if size_of(image) == size else F.interpolate(image, size, mode="bilinear", align_corners=False)
 
 
 def resize_flow(flow: Tensor, size: tuple[int, int]) -> Tensor:
@@ -99,25 +104,23 @@ def halve(image: Tensor) -> Tensor:
     return resize(image, (math.ceil(height / 2), math.ceil(width / 2)))
 
 
-def _filter(image: Tensor, kernel: Tensor) -> Tensor:
+def filtered(image: Tensor, kernel: Tensor) -> Tensor:
+    """Each channel with the same kernel, and no padding."""
     channels = int(image.shape[1])
     return F.conv2d(image, kernel.expand(channels, 1, -1, -1).contiguous(), groups=channels)
 
 
-def gaussian(image: Tensor, sigma: float) -> Tensor:
+def bell(sigma: float) -> list[float]:
     radius = math.ceil(2 * sigma)
-    bell = [math.exp(-(x**2) / (2 * sigma**2)) for x in range(-radius, radius + 1)]
-    kernel = image.new_tensor([value / sum(bell) for value in bell])
-    padded = F.pad(image, (radius,) * 4, mode="replicate")
-    if not is_export():
-        return _filter(_filter(padded, kernel.view(1, 1, 1, -1)), kernel.view(1, 1, -1, 1))
-    # OpenVINO filters fast only with channels last. Taking columns for channels gives it that, with no copy.
-    height, width = size_of(padded)
-    for depth, breadth in ((height, width), (width, height - 2 * radius)):
-        columns = padded.reshape(-1, depth, 1, breadth).permute(0, 3, 1, 2)
-        rows = _filter(columns, kernel.view(1, 1, -1, 1)).permute(0, 2, 3, 1)
-        padded = rows.reshape(-1, int(image.shape[1]), depth - 2 * radius, breadth).transpose(2, 3)
-    return padded
+    heights = [math.exp(-(x**2) / (2 * sigma**2)) for x in range(-radius, radius + 1)]
+    return [height / sum(heights) for height in heights]
+
+
+@replaceable
+def gaussian(image: Tensor, sigma: float) -> Tensor:
+    kernel = image.new_tensor(bell(sigma))
+    padded = F.pad(image, (len(kernel) // 2,) * 4, mode="replicate")
+    return filtered(filtered(padded, kernel.view(1, 1, 1, -1)), kernel.view(1, 1, -1, 1))
 
 
 def broadly(image: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vsbin.models.network import HalfSafe
-from vsbin.models.sampling import is_export, size_of
+from vsbin.models.sampling import replaceable, size_of
 
 
 def compress(difference: Tensor, gain: float = 30) -> Tensor:
@@ -19,7 +19,7 @@ def compress(difference: Tensor, gain: float = 30) -> Tensor:
 
 
 def compress_length(length: Tensor) -> Tensor:
-    """From 0 to 4, so that motion faster than any in training still looks familiar. OpenVINO's logarithm is slow."""
+    """From 0 to 4, so that motion faster than any in training still looks familiar."""
     return length.detach() / (length.detach() * 0.25 + 1.5)
 
 
@@ -45,15 +45,13 @@ class Projection(HalfSafe):
         self.head = nn.Conv2d(inputs, outputs, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        features = features.to(self.head.weight.dtype)
         with training_precision(features):
-            # fp16 is for GPUs alone.
-            if not is_export() or features.dtype == torch.float16:
-                return self.head(features).contiguous().float()
-            # As a product it comes out in planes. OpenVINO takes ten times as long to part a convolution's channels.
-            pixels = features.permute(0, 2, 3, 1).reshape(-1, self.head.in_channels)
-            planes = (self.head.weight.flatten(1) @ pixels.T).reshape(1, -1, *size_of(features))
-            return planes.float() + self.head.get_parameter("bias").float().view(1, -1, 1, 1)
+            return project(features.to(self.head.weight.dtype), self.head)
+
+
+@replaceable
+def project(features: Tensor, head: nn.Conv2d) -> Tensor:
+    return head(features).contiguous().float()
 
 
 def has_fast_bf16(like: Tensor) -> bool:
@@ -82,7 +80,9 @@ class UNet(HalfSafe):
         self.merges = nn.ModuleList(_conv(fine, fine) for fine in widths[: max(len(steps), 1)])
         self.answer = Projection(widths[0], outputs)
         # Starting near zero leaves each level its untrained behaviour, which is already useful.
-        nn.init.normal_(self.answer.head.weight, std=1e-3)
+        # A checkpoint is laid out on the meta device, where this call would import torch's compiler for seconds.
+        if not self.answer.head.weight.is_meta:
+            nn.init.normal_(self.answer.head.weight, std=1e-3)
         nn.init.zeros_(self.answer.head.get_parameter("bias"))
 
     def forward(self, cues: list[Tensor], earlier: Tensor | None = None) -> tuple[Tensor, Tensor]:

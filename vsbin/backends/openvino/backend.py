@@ -5,15 +5,18 @@ import sys
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vsbin.backends.base import Array, Backend, Fetch
-from vsbin.backends.cache import Graph, cached_engine
-from vsbin.models.catalogue import Model
+from vsbin.backends.base import Array, Backend, Fetch, Setup
+from vsbin.backends.cache import cached_engine
+from vsbin.backends.engines import Engines
+from vsbin.backends.graph import Graph, Layout
+from vsbin.stream.plan import Plan
 
 
 @contextmanager
@@ -48,11 +51,17 @@ _RUNTIME = f"openvino {openvino.__version__} {_core.get_property('CPU', 'FULL_DE
 
 class OpenVINOBackend(Backend[Array]):
     arrays = np
+    runtime = _RUNTIME
 
-    def __init__(self, model: Model, precision: str) -> None:
-        self._model = model
-        self.precision = precision if precision != "auto" else "bf16" if "BF16" in _ABILITIES else "fp32"
+    def __init__(self, setup: Setup) -> None:
+        fastest = "bf16" if "BF16" in _ABILITIES else "fp32"
+        self.precision = fastest if setup.precision == "auto" else setup.precision
+        cores = _core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
+        self._engines = Engines(replace(setup, precision=self.precision), _RUNTIME, _load, at_once=cores)
         self._requests: dict[Graph, Any] = {}
+
+    def prepare(self, plan: Plan, layout: Layout) -> None:
+        self._engines.expect(plan, layout)
 
     def upload(self, array: NDArray[Any]) -> Array:
         return array
@@ -61,17 +70,28 @@ class OpenVINOBackend(Backend[Array]):
         return lambda: buffers
 
     def run(self, step: str, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-        graph = Graph.of(self._model, step, inputs, self.precision)
+        graph = self._engines.ready(step, inputs)
         if graph not in self._requests:
-            engine = _load(graph)
+            engine = self._engines.loaded[graph]
             self._requests[graph] = engine.create_infer_request()
             weakref.finalize(self, _free_workspace, engine).atexit = False
         request = self._requests[graph]
         feed = {port: inputs[name] for port in request.model_inputs for name in port.names & inputs.keys()}
         return {name: array for port, array in request.infer(feed, share_inputs=True).items() for name in port.names}
 
+    def kernels(self) -> Mapping[str, int]:
+        return {
+            graph.step: sum(map(_is_kernel, engine.get_runtime_model().get_ops()))
+            for graph, engine in self._engines.loaded.items()
+        }
 
-@lru_cache(maxsize=16)
+
+def _is_kernel(node: Any) -> bool:
+    """Inputs, constants and nodes that only rename memory have no implementation."""
+    return not node.get_rt_info()["primitiveType"].astype(str).startswith(("unknown", "undef"))
+
+
+@lru_cache(maxsize=32)
 def _load(graph: Graph) -> Any:
     """Engines outlive their script, because an editor reloads it at each edit and mpv at each seek."""
     return _core.import_model(io.BytesIO(cached_engine(graph, _RUNTIME, _compile)), "CPU", SETTINGS)
@@ -84,8 +104,10 @@ def _free_workspace(engine: Any) -> None:
 
 
 def _compile(graph: Graph) -> bytes:
-    from vsbin.backends.export import export_onnx  # torch takes seconds to import, and a cached engine needs none
+    # torch takes seconds to import, and a cached engine needs none.
+    from vsbin.backends.export import export_onnx
+    from vsbin.backends.openvino.forms import FORMS
 
     engine = io.BytesIO()
-    _core.compile_model(_core.read_model(export_onnx(graph)), "CPU", SETTINGS).export_model(engine)
+    _core.compile_model(_core.read_model(export_onnx(graph, FORMS)), "CPU", SETTINGS).export_model(engine)
     return engine.getvalue()

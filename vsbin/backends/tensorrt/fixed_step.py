@@ -1,9 +1,13 @@
 """A step that reads and writes fixed addresses, which lets a GPU replay it as one CUDA graph."""
 
+import threading
 from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
+
+# torch captures one CUDA graph at a time, and a script may hold several instances.
+_capturing = threading.Lock()
 
 
 class FixedStep:
@@ -29,6 +33,6 @@ def _captured(launch: Callable[[], None], device: torch.device) -> Callable[[], 
     with torch.cuda.stream(stream):
         launch()
     # The default mode would fail any other thread that used CUDA meanwhile.
-    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+    with _capturing, torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
         launch()
     return graph.replay

@@ -1,0 +1,49 @@
+"""vsbin build, and what a script says when it has to build."""
+
+import subprocess
+
+import pytest
+from clips import HEIGHT, WIDTH, blurry_clip, interpolate, run, tool
+
+from vsbin.cli.main import main
+from vsbin.models.catalogue import find_model
+from vsbin.stream.plan import Job
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VSBIN_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_build_makes_every_branch_and_leaves_a_script_nothing_to_build(cache, tmp_path, caplog):
+    """The profile's clip is blank, so its shutter is closed and it takes none of the branches that deblur."""
+    (profile := tmp_path / "small.toml").write_text(f'width = {WIDTH}\nheight = {HEIGHT}\nformat = "YUV420P8"\n')
+    run(tool("vsbin"), "build", profile, "--model", "fast", "--backend", "openvino")
+    built = set(cache.glob("*.engine"))
+    assert len(built) == len(find_model("fast").build().plan(Job(shorter_side=HEIGHT)).steps)
+    for arguments in ({}, {"shutter": 180}, {"factor": 3}, {"deblur": 0}):
+        assert list(interpolate(blurry_clip(4), model="fast", backend="openvino", **arguments).frames())
+    assert set(cache.glob("*.engine")) == built
+    assert "building" not in caplog.text
+
+
+def test_a_profile_that_lacks_something_is_refused(tmp_path, capfd):
+    (profile := tmp_path / "small.toml").write_text("width = 64")
+    assert main(["build", str(profile)]) == 1
+    assert "is not a profile" in capfd.readouterr().err
+
+
+def test_a_new_size_is_one_message_in_vapoursynths_log(cache, tmp_path):
+    (script := tmp_path / "script.vpy").write_text("""
+import vapoursynth as vs
+clip = vs.core.std.BlankClip(width=32, height=16, format=vs.YUV444P8, length=2)
+clip.std.ClipToProp(clip.std.ShufflePlanes(0, vs.GRAY)).bin.Interpolate("flow", backend="openvino").set_output()
+""")
+    first, second = (subprocess.run([tool("vspipe"), script, "-"], capture_output=True, check=True) for _ in range(2))
+    # vspipe puts the level before what comes through the log.
+    assert [line for line in first.stderr.decode().splitlines() if "vsbin" in line] == [
+        "Warning: vsbin: building engines for 32x16; they are cached for next time"
+    ]
+    assert b"vsbin" not in second.stderr
+    assert len(first.stdout) == 4 * 3 * 32 * 16

@@ -1,0 +1,149 @@
+"""The probe, and how backend="auto" moves on. The GPUs here are torch on the CPU, some with a fault put in."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+import vapoursynth as vs
+from clips import all_samples, blurry_clip, interpolate
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
+
+from vsbin.backends import choose
+from vsbin.backends.torch_backend import TorchBackend
+from vsbin.errors import Refusal
+from vsbin.models.catalogue import find_model
+from vsbin.stream.plan import Job
+
+
+class NearestSampling(TorchFunctionMode):
+    """What TensorRT did with the names of opset 20."""
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        return func(*args, **(kwargs or {}) | ({"mode": "nearest"} if func is F.grid_sample else {}))
+
+
+def nearest(run, step, inputs):
+    with NearestSampling():
+        return run(step, inputs)
+
+
+def not_a_number(run, step, inputs):
+    return {name: value * torch.nan for name, value in run(step, inputs).items()}
+
+
+def too_old(run, step, inputs):
+    raise RuntimeError(
+        "CUDA error: no kernel image is available\nFor debugging consider passing CUDA_LAUNCH_BLOCKING=1"
+    )
+
+
+def sound(run, step, inputs):
+    return run(step, inputs)
+
+
+class Cards(dict):
+    """By back end, a function that runs a step in its stead."""
+
+    driver = "1"
+
+    def __init__(self):
+        self.runs = Counter()
+
+
+@pytest.fixture
+def cards(monkeypatch, tmp_path):
+    cards, obstacle, unprobed = Cards(), choose.obstacle, choose.unprobed
+
+    class Card(TorchBackend):
+        def __init__(self, name, setup):
+            super().__init__(setup.model, "fp16" if setup.precision == "auto" else setup.precision, "cpu")
+            self.name, self.runtime = name, f"{name} {cards.driver}"
+
+        def run(self, step, inputs):
+            cards.runs[self.name] += 1
+            return cards[self.name](super().run, step, inputs)
+
+    monkeypatch.setenv("VSBIN_CACHE", str(tmp_path))
+    monkeypatch.setattr(choose, "FASTEST_FIRST", ("tensorrt", "cuda", "torch"))
+    monkeypatch.setattr(choose, "obstacle", lambda name: None if name in cards else obstacle(name))
+    monkeypatch.setattr(choose, "unprobed", lambda name, setup: (Card if name in cards else unprobed)(name, setup))
+    monkeypatch.setattr(choose, "_gpu_count", lambda: 1)
+    return cards
+
+
+def opened(name, model="default", precision="auto"):
+    said = []
+    return choose.open_backend(name, find_model(model), precision, say=said.append), said
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(nearest, r"to only \d+ dB, where 45"), (not_a_number, "only 0 dB"), (too_old, "no kernel image is available$")],
+)
+def test_a_faulty_card_is_refused_by_name_and_passed_over_by_auto(cards, fault, cause):
+    cards |= {"tensorrt": fault, "cuda": sound}
+    with pytest.raises(Refusal, match=f'^backend="tensorrt" cannot run: .*{cause}'):
+        opened("tensorrt")
+    backend, said = opened("auto")
+    assert backend.name == "cuda"
+    assert said[-1].startswith('using backend="cuda", since backend="tensorrt" cannot run')
+    assert "\n" not in said[-1]
+
+
+def test_nearest_sampling_is_caught_in_any_one_step_that_makes_the_picture(cards):
+    plan = find_model("default").build().plan(Job())
+    steps = [name for name, step in plan.steps.items() if "luma" in step.outputs]
+    assert len(steps) > 1
+    for cards.driver in steps:
+        cards["cuda"] = lambda run, step, inputs: (nearest if step == cards.driver else sound)(run, step, inputs)
+        with pytest.raises(Refusal, match=f"its {cards.driver} step .* where 60"):
+            opened("cuda", precision="fp32")
+
+
+def test_auto_gives_the_right_picture_past_two_faulty_cards_and_says_so_once(cards, caplog):
+    cards |= {"tensorrt": nearest, "cuda": too_old}
+    clip = blurry_clip(2)
+    assert np.array_equal(all_samples(interpolate(clip, backend="auto")), all_samples(interpolate(clip)))
+    assert sum('using backend="torch"' in message for message in caplog.messages) == 1
+
+
+@pytest.mark.parametrize("behaviour", [sound, nearest])
+def test_a_verdict_is_remembered_for_each_model_and_card(cards, behaviour):
+    cards |= {"tensorrt": behaviour, "cuda": sound}
+
+    def is_probed(model):
+        cards.runs.clear()
+        assert opened("auto", model)[0].name == ("tensorrt" if behaviour is sound else "cuda")
+        return cards.runs["tensorrt"] > 0
+
+    assert [is_probed(model) for model in ("flow", "flow", "fast", "flow")] == [True, False, True, False]
+    cards.driver = "2"
+    assert is_probed("flow")
+
+
+def test_an_error_is_not_held_against_a_card(cards):
+    cards |= {"tensorrt": too_old, "cuda": sound}
+    assert opened("auto", "flow")[0].name == "cuda"
+    cards["tensorrt"] = sound
+    assert opened("auto", "flow")[0].name == "tensorrt"
+
+
+def test_the_back_end_never_changes_once_a_frame_is_out(cards):
+    cards |= {"tensorrt": sound, "cuda": sound}
+    clip = interpolate(blurry_clip(4), model="flow", backend="auto")
+    clip.get_frame(1)
+    cards["tensorrt"] = too_old
+    with pytest.raises(vs.Error, match="no kernel image"):
+        clip.get_frame(5)
+    assert cards.runs["cuda"] == 0
+
+
+def test_the_doctor_probes_afresh_and_renews_the_verdict(cards):
+    cards |= {"tensorrt": nearest, "cuda": sound}
+    assert "agrees with the CPU to only" in choose.fault("tensorrt")
+    assert choose.choice() == "cuda"
+    cards["tensorrt"] = sound
+    assert choose.fault("tensorrt") is None
+    assert choose.choice() == "tensorrt"

@@ -1,0 +1,65 @@
+"""How torch should run a step on a GPU. A mode holds for one thread, where cuDNN's flags hold for the process."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+type Sides = int | Sequence[int]
+
+
+class CudaForms(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self._constants: dict[Hashable, Tensor] = {}
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        form = self._constant if func is Tensor.new_tensor else _exact_conv2d if func is torch.conv2d else func
+        return form(*args, **kwargs or {})
+
+    def _constant(self, like: Tensor, values: Any) -> Tensor:
+        """Each new one is a copy from the host, which waits for all that the GPU has queued."""
+        key = like.dtype, _frozen(values)
+        if key not in self._constants:
+            self._constants[key] = like.new_tensor(values)
+        return self._constants[key]
+
+
+def _frozen(values: Any) -> Hashable:
+    return tuple(map(_frozen, values)) if isinstance(values, list | tuple) else values
+
+
+def _exact_conv2d(
+    image: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sides = 1,
+    padding: Sides = 0,
+    dilation: Sides = 1,
+    groups: int = 1,
+) -> Tensor:
+    """cuDNN's defaults round fp32 to 10 bits, and may pick kernels that vary from run to run."""
+    spacing = [(sides, sides) if isinstance(sides, int) else sides for sides in (stride, padding, dilation)]
+    return torch._convolution(
+        image,
+        weight,
+        bias,
+        stride=spacing[0],
+        padding=spacing[1],
+        dilation=spacing[2],
+        transposed=False,
+        output_padding=(0, 0),
+        groups=groups,
+        benchmark=False,
+        deterministic=True,
+        cudnn_enabled=True,
+        allow_tf32=False,
+    )

@@ -1,0 +1,91 @@
+"""Any maker's GPU, through ONNX Runtime. Frames are converted on the host, and results stay on the device."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vsbin.backends.base import Array, Backend, Fetch, Setup
+from vsbin.backends.cache import cached_engine
+from vsbin.backends.engines import Engines
+from vsbin.backends.graph import Graph, Layout
+from vsbin.backends.webgpu.provider import open_session, ort, runtime
+from vsbin.stream.plan import Plan
+
+# All sessions in a process queue their work on one device.
+_queueing = threading.RLock()
+
+
+class OnDevice:
+    """A step's output. It comes to the host only when it is read as an array."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self.shape, self.nbytes = value, tuple(value.shape()), value.tensor_size_in_bytes()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        array = np.empty(self.shape, np.float32)
+        with _queueing:
+            ort.copy_tensors([self.value], [ort.OrtValue.ortvalue_from_numpy(array)])
+        return array
+
+    def __getitem__(self, index: Any) -> Array:
+        return np.asarray(self)[index]
+
+    def __del__(self) -> None:
+        with _queueing:
+            del self.value
+
+
+class WebGPUBackend(Backend[Array | OnDevice]):
+    arrays = np
+    # Not every adapter has 16-bit shaders.
+    precision = "fp32"
+
+    def __init__(self, setup: Setup) -> None:
+        self.runtime = runtime(setup.device)
+        load = partial(_load, setup.device)
+        self._engines = Engines(replace(setup, precision=self.precision), "onnx", load, at_once=1)
+
+    def prepare(self, plan: Plan, layout: Layout) -> None:
+        self._engines.expect(plan, layout)
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        return array
+
+    def download(self, buffers: Sequence[Array | OnDevice]) -> Fetch:
+        arrays = [np.asarray(buffer) for buffer in buffers]
+        return lambda: arrays
+
+    def run(self, step: str, inputs: Mapping[str, Array | OnDevice]) -> Mapping[str, OnDevice]:
+        session = self._engines.loaded[self._engines.ready(step, inputs)]
+        names = [port.name for port in session.get_outputs()]
+        with _queueing:
+            binding = session.io_binding()
+            for port in session.get_inputs():
+                if isinstance(buffer := inputs[port.name], OnDevice):
+                    binding.bind_ortvalue_input(port.name, buffer.value)
+                else:
+                    binding.bind_cpu_input(port.name, np.ascontiguousarray(buffer))
+            for name in names:
+                binding.bind_output(name, "webgpu")
+            session.run_with_iobinding(binding)
+            outputs = dict(zip(names, map(OnDevice, binding.get_outputs()), strict=True))
+            del binding
+        return outputs
+
+
+def _load(device: int, graph: Graph) -> Any:
+    """The cached engine is the ONNX file, since shaders are compiled as they are first run."""
+    onnx = cached_engine(graph, "onnx", _export)
+    with _queueing:
+        return open_session(onnx, device)
+
+
+def _export(graph: Graph) -> bytes:
+    from vsbin.backends.export import export_onnx  # torch takes seconds to import, and a cached engine needs none
+
+    return export_onnx(graph)
