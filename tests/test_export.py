@@ -34,6 +34,7 @@ TORCH_FUNCTIONS = {
     "indices": lambda x: x[..., 1:-2:3, None, -4:][1, :, :, 0] + x[0, -1, :3, 2:6],
     "joins": lambda x: torch.cat([torch.cat([x, -x], 1), x * x], 1)[:, 3:9] + torch.cat([x, x + 1], 1)[:, 5:6],
     "splits": lambda x: torch.stack([*x.chunk(2, 1), x.split([1, 2, 1], 1)[1], x.split(2, 1)[1]], -1),
+    "cuts": lambda x: torch.cat(x.tensor_split([2, 7], -1)[::-1], -1),
     "axes": lambda x: x.permute(0, 2, 3, 1).transpose(1, 3).flatten(1, 2).unflatten(2, (3, 4)).view(-1, 8).T,
     "copies": lambda x: x[:, :1].expand(-1, 4, -1, -1) + x[:1].expand_as(x) * x[:, :2].repeat(1, 2, 1, 1),
     "pads": lambda x: F.pad(x, (1, 2, 3, 0), "replicate") + F.pad(x, (3, 0, 1, 2), value=2) + F.pad(x, (0, 3, 0, 3)),

@@ -115,9 +115,13 @@ def _getitem(value: Symbol, index: Any) -> Symbol:
 
 
 def _split(value: Symbol, sizes: int | Sequence[int], dim: int = 0) -> tuple[Symbol, ...]:
-    axis, side = dim % value.ndim, value.shape[dim]
-    edges = [*range(0, side, sizes), side] if isinstance(sizes, int) else list(accumulate(sizes, initial=0))
-    return tuple(_sliced(value, axis, range(start, stop)) for start, stop in pairwise(edges))
+    cuts = range(sizes, value.shape[dim], sizes) if isinstance(sizes, int) else list(accumulate(sizes[:-1]))
+    return _tensor_split(value, cuts, dim)
+
+
+def _tensor_split(value: Symbol, indices: Sequence[int], dim: int = 0) -> tuple[Symbol, ...]:
+    spans = pairwise([0, *indices, value.shape[dim]])
+    return tuple(_sliced(value, dim % value.ndim, range(start, stop)) for start, stop in spans)
 
 
 def _pad(image: Symbol, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Symbol:
@@ -155,6 +159,7 @@ RULES: Rules = {
     "getitem": _getitem,
     "slice": plain_slice,
     "split": _split,
+    "tensor_split": _tensor_split,
     "chunk": lambda value, chunks, dim=0: _split(value, math.ceil(value.shape[dim] / chunks), dim),
     "pad": _pad,
     "pixel_shuffle": _pixel_shuffle,
