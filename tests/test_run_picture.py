@@ -177,7 +177,9 @@ def test_numbered_pictures_come_back_bit_for_bit(vsbin, suffix, stored, read_as)
     assert sorted(path.name for path in Path("100%/new").iterdir()) == [f"0{n}.{suffix}" for n in range(1001, 1007)]
     before, after = (f"-start_number 1001 -i 100%%/{name}.{suffix}" for name in ("a%04d", "new/%05d"))
     assert streams(after)[0]["pix_fmt"] == stored
-    before, after = (np.frombuffer(ffmpeg(f"{name} -pix_fmt {read_as} -f rawvideo -"), "u1") for name in (before, after))
+    before, after = (
+        np.frombuffer(ffmpeg(f"{name} -pix_fmt {read_as} -f rawvideo -"), "u1") for name in (before, after)
+    )
     assert np.array_equal(after.reshape(6, -1)[::2], before.reshape(3, -1))
 
 

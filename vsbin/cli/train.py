@@ -19,8 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--work", type=Path, help="where the run keeps its state and curve (default: OUTPUT.work)")
     add_overwrite(parser)
     guided = parser.add_argument_group("the default and fast presets")
-    guided.add_argument("--scenes", type=positive, default=8192, help="how many to render, at 0.7 MB each (default: 8192)")
-    guided.add_argument("--start", type=Path, help="a checkpoint of the same preset to go on from (default: random weights)")
+    guided.add_argument(
+        "--scenes", type=positive, default=8192, help="how many to render, at 0.7 MB each (default: 8192)"
+    )
+    guided.add_argument(
+        "--start", type=Path, help="a checkpoint of the same preset to go on from (default: random weights)"
+    )
     paper = parser.add_argument_group("the paper's presets")
     paper.add_argument("--recurrence", choices=("convlstm", "lstm", "none", "off"), default="convlstm")
     paper.add_argument("--no-cycle-loss", action="store_true")
