@@ -75,6 +75,23 @@ def interpolate(clip, **arguments):
     return core.bin.Interpolate(clip, **({"backend": "torch"} | arguments))
 
 
+def as_users_run_it(clip, **arguments):
+    """On the default back end, in its default precision."""
+    return core.bin.Interpolate(clip, **arguments)
+
+
+def angles(clip):
+    return np.array([frame.props["BinShutter"] for frame in clip.frames()])
+
+
+def through_x264(clip, path, crf):
+    with subprocess.Popen(
+        ["ffmpeg", "-v", "error", "-i", "-", "-threads", "1", "-crf", str(crf), path], stdin=subprocess.PIPE
+    ) as encoder:
+        clip.output(encoder.stdin, y4m=True)
+    return core.bs.VideoSource(str(path), cachemode=0, showprogress=False).std.SetFrameProps(_Matrix=1)
+
+
 def samples(frame):
     """All of a frame's samples in one row, on a scale of 0 to 1."""
     top = 1 if frame.format.sample_type == vs.FLOAT else (1 << frame.format.bits_per_sample) - 1

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import vapoursynth as vs
-from clips import all_samples, blurry_clip, clip_of, clip_psnr, film, interpolate, psnr, samples
+from clips import all_samples, as_users_run_it, blurry_clip, clip_of, clip_psnr, film, psnr, samples
 from vapoursynth import core
 
 FORMATS = [
@@ -37,17 +37,18 @@ def full_of_noise(clip):
 def test_a_still_clip_comes_back_with_its_samples_and_properties(name, tags):
     clip = full_of_noise(clip_of(film([0, 0]), vs.PresetVideoFormat[name], **tags))
     clip = clip.std.SetFrameProps(MasteringDisplayMaxLuminance=1000.0, _AbsoluteTime=2.5, Note="kept")
-    result = interpolate(clip, shutter=360)
+    result = as_users_run_it(clip, shutter=360)
     assert (result.format.id, result.width, result.height) == (clip.format.id, clip.width, clip.height)
     assert np.abs(all_samples(result) - all_samples(clip[0])).max() < 0.25 / 255
-    for frame in result.frames():
-        assert dict(frame.props) == dict(clip.get_frame(0).props) | {"_DurationDen": 48}
+    for n, frame in enumerate(result.frames()):
+        changed = {"_DurationDen": 48, "BinShutter": 360, "_AbsoluteTime": 2.5 + n % 2 / 48}
+        assert dict(frame.props) == dict(clip.get_frame(0).props) | changed
 
 
 @pytest.fixture(scope="module")
 def restored_in_rgb():
     source = film(range(5), 1.0)
-    return source, all_samples(interpolate(clip_of(source))).reshape(10, *source.shape[1:])
+    return source, all_samples(as_users_run_it(clip_of(source))).reshape(10, *source.shape[1:])
 
 
 @each_format
@@ -55,48 +56,68 @@ def test_a_moving_clip_scores_as_it_does_in_rgb(name, tags, restored_in_rgb):
     source, in_rgb, truth = (
         clip_of(frames, vs.PresetVideoFormat[name], **tags) for frames in (*restored_in_rgb, film(np.arange(10) / 2))
     )
-    assert clip_psnr(interpolate(source)[2:7], truth[2:7]) > clip_psnr(in_rgb[2:7], truth[2:7]) - 0.3
+    assert clip_psnr(as_users_run_it(source)[2:7], truth[2:7]) > clip_psnr(in_rgb[2:7], truth[2:7]) - 0.3
 
 
 def test_an_untagged_clip_gives_the_same_picture():
     clip = blurry_clip(3)
     untagged = clip.std.RemoveFrameProps()
-    assert np.array_equal(all_samples(interpolate(untagged)), all_samples(interpolate(clip)))
+    assert np.array_equal(all_samples(as_users_run_it(untagged)), all_samples(as_users_run_it(clip)))
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 2), (3, 50), (37, 5), (33, 17)])
 def test_odd_and_tiny_sizes(size):
     truth = clip_of(film(np.arange(6) / 2, velocity=(0.2, 0), size=size), vs.RGB24)
-    assert clip_psnr(interpolate(truth[::2], scene_threshold=0)[:5], truth[:5]) > 38
+    assert clip_psnr(as_users_run_it(truth[::2], scene_threshold=0)[:5], truth[:5]) > 38
 
 
 def test_sharpening_does_not_overshoot_the_legal_range():
     frames = (film(range(4)) > 0.5).astype(np.float32)
     clip = clip_of(frames, vs.GRAY8, range_s="limited")
-    result = all_samples(interpolate(clip, shutter=360)) * 255
+    result = all_samples(as_users_run_it(clip, shutter=360)) * 255
     assert (result.min().round(), result.max().round()) == (16, 235)
 
 
-def test_alpha_moves_with_the_picture():
+@pytest.mark.parametrize("clip_format", [vs.YUV420P8, vs.YUV422P8, vs.RGB24])
+def test_alpha_moves_with_the_picture(clip_format):
     truth = clip_of(film(np.arange(6) / 2, seed=3), vs.GRAY8, range_s="full")
-    clip = core.std.ClipToProp(blurry_clip(3), truth[::2], "_Alpha")
-    alpha = interpolate(clip).std.PropToClip("_Alpha")
+    clip = core.std.ClipToProp(blurry_clip(3, clip_format), truth[::2], "_Alpha")
+    alpha = as_users_run_it(clip).std.PropToClip("_Alpha")
     assert clip_psnr(alpha[:5], truth[:5], 8) > 38
 
 
-@pytest.mark.parametrize("poison", [np.nan, np.inf])
+@pytest.mark.parametrize("poison", [np.nan, np.inf, 1e12, -1e12])
 @pytest.mark.parametrize("threshold", [0, 0.48])
 def test_one_broken_sample_spoils_no_other_frame(poison, threshold):
     frames = film(range(7), 1.0)
     frames[3, 1, 40, 77] = poison
     clip = clip_of(frames)
-    result = interpolate(clip, scene_threshold=threshold)
-    assert np.array_equal(all_samples(result[:6]), all_samples(interpolate(clip[:3])))
-    assert np.array_equal(all_samples(result[8:]), all_samples(interpolate(clip[4:])))
-    assert np.array_equal(samples(result.get_frame(6)), frames[3].ravel(), equal_nan=True)
+    result = as_users_run_it(clip, scene_threshold=threshold)
+    assert np.array_equal(all_samples(result[:6]), all_samples(as_users_run_it(clip[:3])))
+    assert np.array_equal(all_samples(result[8:]), all_samples(as_users_run_it(clip[4:])))
+    assert np.array_equal(samples(result.get_frame(6)), frames[3].astype(np.float32).ravel(), equal_nan=True)
+
+
+@pytest.mark.parametrize("poison", [np.nan, 1e12])
+def test_one_broken_sample_of_alpha_spoils_no_other_frame(poison):
+    opacity = film(range(7), seed=3)
+    opacity[3, :, 40, 77] = poison
+    alpha = core.std.ShufflePlanes(clip_of(opacity), 0, vs.GRAY)
+    clip = core.std.ClipToProp(blurry_clip(7, vs.RGBS), alpha, "_Alpha")
+    result, before, after = (as_users_run_it(part).std.PropToClip("_Alpha") for part in (clip, clip[:3], clip[4:]))
+    assert np.array_equal(all_samples(result[:6] + result[8:]), all_samples(before + after))
+
+
+@pytest.mark.parametrize("has_durations", [True, False])
+def test_each_frame_has_its_own_absolute_time(has_durations):
+    frames = blurry_clip(3)
+    clip = core.std.Splice([frames[n].std.SetFrameProps(_AbsoluteTime=10 + n / 24) for n in range(3)])
+    clip = clip if has_durations else clip.std.RemoveFrameProps(["_DurationNum", "_DurationDen"])
+    times = [frame.props["_AbsoluteTime"] for frame in as_users_run_it(clip, fpsnum=60).frames()]
+    assert np.allclose(times, 10 + np.arange(8) / 60)
 
 
 def test_float_light_far_above_white_is_kept():
     truth = film(np.arange(6) / 2) * 40
-    result = all_samples(interpolate(clip_of(truth[::2]))[:5])
+    result = all_samples(as_users_run_it(clip_of(truth[::2]))[:5])
     assert psnr(result / 40, truth[:5].reshape(5, -1) / 40) > 30

@@ -71,7 +71,7 @@ def test_a_yuv_clip_reaches_the_network_as_its_true_rgb(matrix, tmp_path):
     assert psnr(all_samples(in_yuv), all_samples(interpolate(clip_of(frames), model=str(model)))) > 70
 
 
-@pytest.mark.parametrize("arguments", [{"factor": 3}, {"deblur": 0}, {"shutter": 180}])
+@pytest.mark.parametrize("arguments", [{"factor": 3}, {"deblur": 0}, {"deblur": 0.5}, {"dedup": 1}, {"shutter": 180}])
 def test_what_the_paper_cannot_do_is_refused(arguments, tmp_path):
     save_checkpoint(PaperBIN(2, **TINY), tmp_path / "bin.safetensors")
     with pytest.raises(vs.Error, match="the paper's BIN always deblurs"):

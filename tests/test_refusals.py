@@ -32,6 +32,8 @@ def refusal(clip, **arguments):
         ({"shutter": 541}, "shutter is an angle"),
         ({"shutter": float("nan")}, "shutter is an angle"),
         ({"deblur": 2}, "deblur must be"),
+        ({"deblur": -0.1}, "deblur must be"),
+        ({"dedup": 0.5}, "dedup must be"),
         ({"factor": 0}, "factor must be"),
         ({"factor": 101}, "factor must be"),
         ({"factor": 2, "fpsnum": 60}, "not both"),
@@ -71,8 +73,8 @@ def test_the_python_function_is_the_same_filter():
     assert np.array_equal(
         all_samples(vsbin.Interpolate(clip, backend="torch")), all_samples(clip.bin.Interpolate(backend="torch"))
     )
-    with pytest.raises(vs.Error, match=r"^Interpolate: factor must be a whole number"):
-        vsbin.Interpolate(clip, factor=2.5)
+    with pytest.raises(vs.Error, match=r"^Interpolate: factor must be"):
+        vsbin.Interpolate(clip, factor=0.5)
 
 
 def test_an_interlaced_frame_is_refused_with_advice():
@@ -82,7 +84,7 @@ def test_an_interlaced_frame_is_refused_with_advice():
 
 
 def test_an_upstream_error_arrives_unchanged_and_other_frames_go_on():
-    clip = blurry_clip(16)
+    clip = blurry_clip(28)
 
     def fail_once(n, f):
         if n == 2:
@@ -96,4 +98,4 @@ def test_an_upstream_error_arrives_unchanged_and_other_frames_go_on():
     with pytest.raises(vs.Error) as downstream:
         result.get_frame(4)
     assert str(downstream.value) == str(upstream.value)
-    assert np.array_equal(all_samples(result[20:22]), all_samples(interpolate(clip)[20:22]))
+    assert np.array_equal(all_samples(result[50:52]), all_samples(interpolate(clip)[50:52]))

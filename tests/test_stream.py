@@ -13,9 +13,11 @@ from vsbin.models.paper.network import PaperBIN
 from vsbin.stream.plan import FRAME, Job, Plan, Step, taps
 from vsbin.stream.stream import Request, Stream
 
-GUIDED = GuidedBIN()
+GUIDED = GuidedBIN(witnesses=True, overlays=True)
 PLANS = [
     *(GUIDED.plan(Job(deblur, is_given)) for deblur in (False, True) for is_given in (False, True)),
+    *(GUIDED.plan(Job(deblur, shorter_side=1080, in_part=deblur)) for deblur in (False, True)),
+    GuidedBIN().plan(Job()),
     FlowInterpolator().plan(Job()),
     *(PaperBIN(scale, recurrence, 4, 1).plan(Job()) for scale in (2, 3, 4) for recurrence in ("off", "convlstm")),
 ]

@@ -11,7 +11,7 @@ from vsbin.filter.options import Options
 from vsbin.filter.planes import alpha_of, read_picture, write_picture
 from vsbin.filter.repeats import position_among
 from vsbin.filter.shots import ShotFinder
-from vsbin.stream.plan import FRAME, Plan
+from vsbin.stream.plan import FRAME, SETTING, Plan
 from vsbin.stream.stream import Request, Stream
 
 
@@ -38,10 +38,13 @@ class Painter:
         shot, pictures = self.shots.around(index, frames)
         place, time = position_among(pictures, index + time)
         request = self._request("colour", frames, pictures, time)
-        if len(pictures) == 1:
-            return Started(shot, None, None, {})
         try:
-            numbers = {name: self._stream.number(tap, place, request) for name, tap in self._plan.properties.items()}
+            numbers = {
+                name: self._stream.number(tap, place, request)
+                for name, tap in self._plan.properties.items()
+                # A frame alone may be broken, and then no step must see it.
+                if len(pictures) > 1 or self._plan.linked(tap.step) == SETTING
+            }
             colour, alpha = self._picture(request, frames, place, time), None
             alphas = {number: each for number in pictures if (each := alpha_of(frames[number]))}
             if len(alphas) == len(pictures):
@@ -60,7 +63,8 @@ class Painter:
 
     def _picture(self, request: Request, frames: Frames, place: int, time: Fraction) -> Fetch | None:
         step = self._stream.chosen(self._plan.between if time else self._plan.at_source, place, request)
-        if step == FRAME:
+        # A frame alone has no motion.
+        if step == FRAME or len(request.shot) == 1:
             return None
         result = self._stream.result(step, place, request)
         sources = [frames[request.frame_at(place + side)] for side in (0, time > 0)]

@@ -20,8 +20,8 @@ class Result[Value]:
 
 
 class Results[Value]:
-    def __init__(self, budget: int) -> None:
-        self._budget = budget
+    def __init__(self, budget: int | None = None) -> None:
+        self._budget = BUDGET if budget is None else budget
         self._recent: OrderedDict[Hashable, Result[Value]] = OrderedDict()
         self.size = 0
 

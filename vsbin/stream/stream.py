@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from vsbin.stream.plan import FRAME, SETTING, SMALL, Plan, Tap
-from vsbin.stream.results import BUDGET, Result, Results
+from vsbin.stream.results import Result, Results
 
 
 class Runner(Protocol):
@@ -36,7 +36,7 @@ class Request:
 class Stream:
     """Results are keyed on exactly the frames and settings they depend on, so the cache can only save time."""
 
-    def __init__(self, plan: Plan, runner: Runner, budget: int = BUDGET) -> None:
+    def __init__(self, plan: Plan, runner: Runner, budget: int | None = None) -> None:
         self._plan, self._runner = plan, runner
         self.results = Results[Any](budget)
 
