@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from vsbin.models.guided.blend import Blend
 from vsbin.models.guided.exposure import Blur
@@ -21,11 +20,8 @@ from vsbin.training.unrolled import unroll
 
 # Scenes in a batch, and their side. Small crops give variety, and large ones room for a long blur.
 BATCHES = ((4, 96), (2, 128))
-# Beyond about 47 dB a sample has nothing left to teach.
-ERROR_FLOOR = 2e-5
-# Along each side of a sample.
-PATCHES = 8
-RIM_WEIGHT = 0.25
+# Beyond about 43 dB a sample has nothing left to teach.
+ERROR_FLOOR = 5e-5
 CYCLE_WEIGHT = 0.05
 WRONG_SHUTTER_SHARE = 0.05
 # The steps that learn, and the frames at which they do.
@@ -48,18 +44,12 @@ def restore(model: GuidedBIN, scenes: Scenes, shutter: Tensor) -> Restored:
 
 
 def _error(result: Tensor, truth: Tensor) -> Tensor:
-    """The squared error of each patch."""
-    return F.adaptive_avg_pool2d((result - truth).square().mean(1, keepdim=True), PATCHES)
+    return (result - truth).square().mean((1, 2, 3))
 
 
 def _decibels(error: Tensor) -> Tensor:
-    """The logarithm lets an easy sample count as much as a hard one, as it does in a mean of PSNRs.
-
-    Within a sample, the root keeps one hopeless patch from drowning the rest. The rim counts for little, since what
-    leaves a small crop would mostly stay in a whole frame.
-    """
-    weights = F.pad(error.new_ones(PATCHES - 2, PATCHES - 2), (1,) * 4, value=RIM_WEIGHT)
-    return 20 * torch.log10(((error + ERROR_FLOOR).sqrt() * weights).sum((1, 2, 3)) / weights.sum())
+    """The logarithm lets an easy sample count as much as a hard one, as it does in a mean of PSNRs."""
+    return 10 * torch.log10(error + ERROR_FLOOR)
 
 
 def _final_errors(restored: Restored, scenes: Scenes) -> tuple[Tensor, Tensor]:
@@ -104,7 +94,7 @@ def _as_estimated(rng: Generator, shutter: Tensor) -> Tensor:
 
 
 class PyramidTask(MuonTask):
-    rate = 6e-3
+    rate = 4e-3
 
     def __init__(self, model: GuidedBIN, scenes: Pool, validation: Pool, batch_scale: int = 1) -> None:
         super().__init__(nn.ModuleList([model.motion, model.deblur, model.middle]))

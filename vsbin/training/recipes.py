@@ -24,11 +24,13 @@ from vsbin.training.shutter_task import ShutterTask
 from vsbin.training.sources import Sources
 from vsbin.training.takes import FRAME_TIMES
 
+SHIPPED_OPTIONS = {"overlays": True, "strays": True, "shortest_trusted": 1}
 # For each shipped model: its options, and the steps that its pyramid trains for.
 GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
-    "default": ({}, 6600),
+    "default": (SHIPPED_OPTIONS | {"witnesses": True}, 5400),
     "fast": (
-        {
+        SHIPPED_OPTIONS
+        | {
             "motion_widths": (32, 48),
             "deblur_widths": (32, 48, 64),
             "middle_widths": (32, 48, 64),

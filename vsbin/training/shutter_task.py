@@ -18,8 +18,11 @@ from vsbin.training.scenes import supplied_by
 from vsbin.training.unrolled import unroll
 
 GROUPS = 12
-GROUP_SIZE = 4
-SHARP_SHARE = 0.3
+GROUP_SIZE = 3
+# A whole frame has up to this many times the cells of a scene, and may show nothing else than the scene does.
+LARGEST_FRAME = 30
+# With no evidence this is the belief in a sharp picture, and it is enough to leave one alone.
+SHARP_SHARE = 0.42
 # The frames of a scene that have both neighbours.
 WITNESSED = (-1, 0, 1, 2)
 
@@ -74,15 +77,16 @@ class ShutterTask(MuonTask):
             history = [evidence.mT for evidence in history]
 
         votes = self._estimator.votes(history)
+        sizes = LARGEST_FRAME ** torch.rand_like(votes[:, :1])
         truth = _two_nearest_classes(self._shutter[groups.flatten()])
-        alone = F.cross_entropy(self._estimator.verdict(votes).flatten(1), truth)
-        together = self._estimator.verdict(votes.unflatten(0, groups.shape).sum(1)).flatten(1)
+        alone = F.cross_entropy(self._estimator.verdict(votes * sizes).flatten(1), truth)
+        together = self._estimator.verdict((votes * sizes).unflatten(0, groups.shape).mean(1)).flatten(1)
         return alone + 0.5 * F.cross_entropy(together, truth.unflatten(0, groups.shape).mean(1))
 
     def validate(self) -> dict[str, float]:
         evidence, shutter = self._validation
         history = evidence.float().unbind(1)
-        estimate = self._estimator.decide(self._estimator.votes(history)).flatten()
+        estimate = self._estimator.decide(self._estimator.votes(history))[0].flatten()
         return {
             "median error": (estimate - shutter)[shutter > 0].abs().median().item(),
             "blur missed": (estimate[shutter > 0] == 0).float().mean().item(),

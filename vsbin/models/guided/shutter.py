@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from vsbin.models.convlstm import ConvLSTM
 from vsbin.models.guided.evidence import EVIDENCE_CHANNELS, evidence_step
@@ -13,12 +14,14 @@ from vsbin.stream.plan import taps
 # The frames whose evidence the ConvLSTM has seen when it votes.
 HISTORY = range(-3, 1)
 # A verdict pools the votes of this many frames on each side, and the angle is a mean of the verdicts this far off.
-POOLED, SMOOTHED = 7, 8
+POOLED, SMOOTHED = 3, 12
 WINDOW = range(-POOLED - SMOOTHED, POOLED + SMOOTHED + 1)
 # Class n is a shutter of n/8 frame. Class 0 is sharp.
 CLASSES = 13
 # Belief in blur below the first leaves a picture alone, and above the second is taken as certain.
-DOUBT = (0.6, 0.9)
+DOUBT = (0.7, 0.95)
+# The belief in blur where there is no evidence.
+UNINFORMED = 0.6
 # In frames: 10 degrees.
 NEGLIGIBLE = 1 / 36
 
@@ -66,13 +69,19 @@ class ShutterEstimator(nn.Module):
         # Cells of one picture share their mistakes, so the count of them saturates.
         return self.judge(torch.cat([weight / (weight + 3), votes[:, 1:] / (weight + 0.3)], 1))
 
-    def decide(self, votes: Tensor) -> Tensor:
-        """In frames. Deblurring a sharp picture costs more than sparing a blurred one, so doubt lowers it."""
-        belief = torch.softmax(self.verdict(votes), 1)
-        lengths = belief.new_tensor([index / 8 for index in range(CLASSES)]).view(1, -1, 1, 1)
-        expected = (belief * lengths).sum(1, keepdim=True) / (1 - belief[:, :1] + 1e-6)
-        blurred = belief[:, self.shortest_trusted :].sum(1, keepdim=True)
-        return expected * ((blurred - DOUBT[0]) / (DOUBT[1] - DOUBT[0])).clamp(0, 1)
+    def decide(self, votes: Tensor) -> tuple[Tensor, Tensor]:
+        """The shutter in frames, and from 0 to 1 how sure it is either way.
+
+        Deblurring a sharp picture costs more than sparing a blurred one, so doubt lowers the shutter.
+        """
+        leasts = (max(least, self.shortest_trusted) for least in range(1, CLASSES))
+        sums = votes.new_tensor([[float(kind >= least) for kind in range(CLASSES)] for least in leasts])
+        # The belief that the shutter is at least as long as each class.
+        at_least = F.conv2d(torch.softmax(self.verdict(votes), 1), sums.view(-1, CLASSES, 1, 1))
+        blurred = at_least[:, :1]
+        is_open = ((blurred - DOUBT[0]) / (DOUBT[1] - DOUBT[0])).clamp(0, 1)
+        eighths = ((at_least - 0.3) / 0.6).clamp(0, 1).sum(1, keepdim=True)
+        return is_open * eighths / 8, ((blurred - UNINFORMED).abs() / (DOUBT[1] - UNINFORMED)).clamp(max=1)
 
     def forward(self, votes: Tensor) -> Tensor:
         """From the votes of all WINDOW, side by side, to the shutter as (batch, 1, 1, 1)."""
@@ -80,8 +89,9 @@ class ShutterEstimator(nn.Module):
         shares = [[max(POOLED + 1 - abs(offset - centre), 0) for centre in centres] for offset in WINDOW]
         pooled = votes @ votes.new_tensor(shares)
         pooled = pooled[:, :-1] / (pooled[:, -1:] + 1e-3)
-        # A still stretch of the shot has no say.
-        say = votes[:, -1:, :, POOLED:-POOLED] * pooled[:, :1] / (pooled[:, :1] + 3)
-        shutter = (self.decide(pooled) * say).sum(3, keepdim=True) / (say.sum(3, keepdim=True) + 1e-3)
+        shutters, sureness = self.decide(pooled)
+        # A still or doubtful stretch of the shot has little say.
+        say = votes[:, -1:, :, POOLED:-POOLED] * pooled[:, :1] / (pooled[:, :1] + 3) * (0.1 + sureness * sureness)
+        shutter = (shutters * say).sum(3, keepdim=True) / (say.sum(3, keepdim=True) + 1e-3)
         # The last few degrees go to exactly 0, which spares the work of deblurring.
         return torch.minimum(shutter, 1.5 * (shutter - NEGLIGIBLE).relu())
