@@ -31,9 +31,9 @@ def vsbin(request, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(run_command, "supervised", lambda work: work())
 
-    def command(line, status=0):
+    def command(line, status=0, backend="torch"):
         capfd.readouterr()
-        ended = main(["run", "--model", "flow", "--backend", "torch", *shlex.split(line)])
+        ended = main(["run", "--model", "flow", *(["--backend", backend] if backend else []), *shlex.split(line)])
         said = [line for line in capfd.readouterr().err.splitlines() if line and "frame/s" not in line]
         said = [line for line in said if "s/frame" not in line]
         assert ended == status, said

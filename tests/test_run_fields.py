@@ -32,11 +32,11 @@ def assert_even(name, rate):
 def with_pulldown_flags(stream):
     """MPEG-2 film, marked as a DVD's is."""
     data = bytearray(stream)
-    for header in re.finditer(rb"\0\0\1\xb3", stream):
+    for header in re.finditer(rb"\0\0\x01\xb3", stream):
         data[header.end() + 3] = data[header.end() + 3] & 0xF0 | 4  # 29.97 fps
-    for extension in re.finditer(rb"\0\0\1\xb5[\x10-\x1f]", stream):
+    for extension in re.finditer(rb"\0\0\x01\xb5[\x10-\x1f]", stream):
         data[extension.end()] &= 0xF7  # not a progressive sequence
-    for number, picture in enumerate(re.finditer(rb"\0\0\1\xb5[\x80-\x8f]", stream)):
+    for number, picture in enumerate(re.finditer(rb"\0\0\x01\xb5[\x80-\x8f]", stream)):
         is_top_first, repeats = number % 4 in (0, 3), number % 2 == 0
         data[picture.end() + 2] = data[picture.end() + 2] & 0x7D | is_top_first << 7 | repeats << 1
     return bytes(data)

@@ -37,7 +37,7 @@ def hdr10(name):
     ],
 )
 def test_a_colour_keeps_its_codes_and_tags(vsbin, tags, output, options):
-    ffmpeg(f"-f lavfi -i color=s={SIZE},format=yuv420p,geq=81:107:192,setparams={tags} -frames:v 2 -c:v ffv1 in.mkv")
+    ffmpeg(f"-f lavfi -i color=s={SIZE} -vf geq=81:107:192,setparams={tags} -frames:v 2 -c:v ffv1 in.mkv")
     assert vsbin(f"in.mkv {output} --encoder '{options}'") == []
     codes = np.frombuffer(first_frame(output), np.uint8)
     assert np.allclose([codes[0], codes[WIDTH * HEIGHT], codes[-1]], [81, 107, 192], atol=1)
@@ -177,14 +177,16 @@ def test_numbered_pictures_come_back_bit_for_bit(vsbin, suffix, stored, read_as)
     assert sorted(path.name for path in Path("100%/new").iterdir()) == [f"0{n}.{suffix}" for n in range(1001, 1007)]
     before, after = (f"-start_number 1001 -i 100%%/{name}.{suffix}" for name in ("a%04d", "new/%05d"))
     assert streams(after)[0]["pix_fmt"] == stored
-    before, after = (np.frombuffer(ffmpeg(f"{name} -pix_fmt {read_as} -f rawvideo -"), "u1") for name in (before, after))
+    before, after = (
+        np.frombuffer(ffmpeg(f"{name} -pix_fmt {read_as} -f rawvideo -"), "u1") for name in (before, after)
+    )
     assert np.array_equal(after.reshape(6, -1)[::2], before.reshape(3, -1))
 
 
 @both_ffmpegs
 def test_video_becomes_pictures_and_pictures_video_in_the_same_colours(vsbin):
     tags = "setparams=range=tv:colorspace=bt709"
-    ffmpeg(f"-f lavfi -i color=s={SIZE},format=yuv420p,geq=81:107:192,{tags} -frames:v 2 -c:v ffv1 in.mkv")
+    ffmpeg(f"-f lavfi -i color=s={SIZE} -vf geq=81:107:192,{tags} -frames:v 2 -c:v ffv1 in.mkv")
     vsbin("in.mkv %d.png")
     vsbin("in.mkv %d.jpg")
     vsbin("%d.png out.mov --input-fps 24000/1001")

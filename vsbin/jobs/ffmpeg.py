@@ -33,7 +33,13 @@ class WriteFailed(Refusal):
 
 
 @contextmanager
-def running(command: Sequence[str], *, stdin: int = subprocess.DEVNULL, stdout: int = subprocess.DEVNULL, folder: Path | None = None) -> Iterator[subprocess.Popen[bytes]]:
+def running(
+    command: Sequence[str],
+    *,
+    stdin: int = subprocess.DEVNULL,
+    stdout: int = subprocess.DEVNULL,
+    folder: Path | None = None,
+) -> Iterator[subprocess.Popen[bytes]]:
     """Waits for the program at the end of the block, or kills it if the block fails."""
     process = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, cwd=folder)
     assert process.stderr

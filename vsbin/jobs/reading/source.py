@@ -138,19 +138,24 @@ def _index(request: Request, file: VideoFile, facts: Facts) -> tuple[VideoFile, 
             file.indexed()
         file = replace(file, is_damaged=damage.shows_damage(log))
         clip, stamps = file.indexed()
-        last_duration = duration_of(clip.get_frame(clip.num_frames - 1)) or 0
+        last_duration = float(duration_of(clip.get_frame(clip.num_frames - 1)) or 0)
     except vs.Error as error:
+        if "write index" in str(error):
+            raise Refusal(f"the index could not be written in {request.output.parent}; is the disk full?") from None
         raise Refusal(f"{title} cannot be decoded, and may be truncated or damaged: {error}") from None
 
     if pictures := numbered_input(request.source):
         if file.is_damaged or clip.num_frames < len(pictures.unbroken()):
             raise Refusal(f"one of the pictures {title} is truncated or damaged")
         return file, even(0, request.input_fps or PICTURES_RATE, clip.num_frames)
+    if file.container == "gif":
+        # BestSource leaves out the last delay, where a loop often rests.
+        last_duration = float(facts["format"].get("duration", 0)) - stamps[-1]
     if not clip.width:
         say("the picture's size changes, so all of it is scaled to the first frame's")
     stated = [file.stream.get(key, "0/0") for key in ("r_frame_rate", "avg_frame_rate")]
     rates = [rate for rate in (clip.fps, *(Fraction(text) for text in stated if not text.endswith("/0"))) if rate]
-    timeline = from_timestamps(stamps, rates, float(last_duration), may_jump=file.container in STREAMS)
+    timeline = from_timestamps(stamps, rates, last_duration, may_jump=file.container in STREAMS)
     _check_whole(request, file, facts, timeline)
     return file, timeline
 

@@ -64,7 +64,7 @@ def from_timestamps(
     is_last_held = last_duration > 1.6 * usual
     if not is_last_held and (rate := _even_rate(times, stated_rates)):
         return even(times[0], rate, len(times))
-    edges = np.append(times, times[-1] + (last_duration if is_last_held else usual))
+    edges = np.append(times, times[-1] + (last_duration if last_duration > usual / 8 else usual))
     rates = [*stated_rates, *_standard_rates(1 / usual)]
     rate = next((rate for rate in rates if abs(rate * usual - 1) < 0.0005), None)
     return Timeline(edges, rate or Fraction(1 / usual).limit_denominator(1001), False)

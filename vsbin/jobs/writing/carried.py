@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 
 from vsbin.jobs.ffmpeg import Facts
 from vsbin.jobs.writing.containers import Container
 from vsbin.jobs.writing.encoders import VP9, X264
 
 OPUS_LAYOUTS = "aformat=channel_layouts=mono|stereo|3.0|quad|5.0|5.1|6.1|7.1"
+# atempo plays a sound early by half of its window, for each length that it adds.
+ATEMPO_LEAD_MS = 22
 BITS_PER_CHANNEL = {"aac": 96_000, "libopus": 64_000}
 
 
@@ -26,6 +29,7 @@ class Way:
     stream: Facts
     options: dict[str, str]  # ffmpeg's, less the stream specifier
     is_conversion: bool = False  # forced by the container
+    apart: tuple[Path, float] | None = None  # a file that holds the stream alone, and its start time
 
     def arguments(self, position: int) -> list[str]:
         return [word for name, value in self.options.items() for word in (f"-{name}:{position}", value)]
@@ -45,8 +49,8 @@ def ways(stream: Facts, container: Container, retiming: Retiming | None) -> list
         case "audio":
             return list(_audio(stream, container, retiming))
         case "subtitle":
-            timing = _subtitle_timing(retiming) if retiming else {}
-            return [Way(stream, {"c": codec} | timing, codec != "copy") for codec in ("copy", *container.subtitles)]
+            conversions = [Way(stream, {"c": codec}, is_conversion=True) for codec in container.subtitles]
+            return [Way(stream, {"c": "copy"} | (subtitle_timing(retiming) if retiming else {})), *conversions]
         case "video" if is_cover(stream):
             return [Way(stream, {"c": "copy"})] if container.muxer in ("matroska", "mp4") else []
         case "video":
@@ -80,11 +84,13 @@ def _audio(stream: Facts, container: Container, retiming: Retiming | None) -> It
 
 def _stretching(slow: Fraction) -> list[str]:
     """atempo keeps the pitch, and at most doubles the length."""
-    stages = math.ceil(math.log2(slow))
-    return ["apad=pad_dur=0.1", *[f"atempo={float(slow) ** (-1 / stages):.12f}"] * stages] if stages else []
+    if not (stages := math.ceil(math.log2(slow))):
+        return []
+    stretch = [f"atempo={float(slow) ** (-1 / stages):.12f}"] * stages
+    return ["apad=pad_dur=0.1", *stretch, f"adelay={ATEMPO_LEAD_MS * (slow - 1):.0f}:all=1"]
 
 
-def _subtitle_timing(retiming: Retiming) -> dict[str, str]:
+def subtitle_timing(retiming: Retiming) -> dict[str, str]:
     """Drops the lines outside the section, clips those across its ends, and stretches the rest."""
     end, slow = round(retiming.length * 1000), float(retiming.slow)
     outside = f"lt(pts,0)*lte(pts+duration,0)+gte(pts*tb*1000,{end})"

@@ -51,12 +51,15 @@ def choose(
     source = Pixels.of(first, found.has_alpha_plane if container.is_pictures else found.source.is_transparent)
     sample = folder / f"1{request.output.suffix}"
 
-    def tried(options: tuple[str, ...], pixels: Pixels, size: tuple[int, int]) -> tuple[Encoding, Pixels, Facts]:
-        tags = tags_of(first, pixels)
+    def tried(
+        options: tuple[str, ...], pixels: Pixels, size: tuple[int, int], narrows_range: bool = False
+    ) -> tuple[Encoding, Pixels, Facts]:
+        tags = tags_of(first, pixels, narrows_range)
         encoding = Encoding(
             container=container,
             options=_with_hdr10(options, tags),
             pixels=pixels,
+            narrows_range=narrows_range,
             size=size,
             tags=tags,
             rate=schedule.rate,
@@ -86,6 +89,9 @@ def choose(
             # JPEG's own matrix is left to ffmpeg.
             if is_users and not container.is_pictures and held.pipeable() != candidate:
                 encoding, held, stream = tried(options, held.pipeable(), size)
+            # ProRes, for one, has no way to say that its range is full.
+            if held.family == "yuv" and encoding.tags.get("_Range") and stream.get("color_range") != "pc":
+                encoding, held, stream = tried(options, encoding.pixels, size, narrows_range=True)
         except ffmpeg.Failed as failure:
             failures.append(failure)
             continue

@@ -23,6 +23,7 @@ class Encoding:
     container: Container
     options: tuple[str, ...]
     pixels: Pixels
+    narrows_range: bool
     size: tuple[int, int]
     tags: dict[str, Any]  # frame properties, the same for every chunk
     rate: Fraction
@@ -39,7 +40,8 @@ class Encoding:
         with ffmpeg.running(command, stdin=subprocess.PIPE) as encoder:
             assert encoder.stdin
             data = raw_stream.header(self.pixels, self.size, self.rate, self.tags)
-            for frame, (start, end) in zip(converted(clip, self.pixels).frames(), pairwise(stamps), strict=True):
+            frames = converted(clip, self.pixels, self.narrows_range).frames()
+            for frame, (start, end) in zip(frames, pairwise(stamps), strict=True):
                 data += raw_stream.cluster(frame, self.pixels, self.size, start * self.tick, end * self.tick)
                 try:
                     encoder.stdin.write(data)
@@ -50,14 +52,14 @@ class Encoding:
                 progress()
 
 
-def converted(clip: vs.VideoNode, pixels: Pixels) -> vs.VideoNode:
+def converted(clip: vs.VideoNode, pixels: Pixels, narrows_range: bool) -> vs.VideoNode:
     source = Pixels.of(clip)
     if source.family != "yuv":
         # Decoders often leave RGB untagged, and tag grey as RGB.
         clip = clip.std.SetFrameProps(_Matrix=0 if source.family == "rgb" else UNSPECIFIED)
-    if clip.format == pixels.vapoursynth:
+    if clip.format == pixels.vapoursynth and not narrows_range:
         return clip
-    colour: dict[str, int] = {}
+    colour = {"range": 0} if narrows_range else {}
     if source.family != pixels.family:
         # A tag overrides matrix_in, which is what players guess without one.
         guess = BT709 if clip.height > 576 or clip.width > 1024 or source.family == "gray" else BT601
@@ -77,8 +79,8 @@ def converted(clip: vs.VideoNode, pixels: Pixels) -> vs.VideoNode:
     )
 
 
-def tags_of(clip: vs.VideoNode, pixels: Pixels) -> dict[str, Any]:
-    props = converted(clip, pixels).get_frame(0).props
+def tags_of(clip: vs.VideoNode, pixels: Pixels, narrows_range: bool) -> dict[str, Any]:
+    props = converted(clip, pixels, narrows_range).get_frame(0).props
     return {name: int(props[name]) if name[0] == "_" else props[name] for name in raw_stream.TAGS if name in props}
 
 

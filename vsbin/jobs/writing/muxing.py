@@ -48,7 +48,7 @@ class Muxing:
                 say(f"{suffix} cannot hold {carried.title(stream)}, so it is left out")
             elif way.is_conversion:
                 say(f"{suffix} cannot hold {carried.title(stream)}, so it is converted to {way.options['c']}")
-        return replace(self, ways=tuple(filter(None, best)))
+        return replace(self, ways=tuple(map(self._prepared, filter(None, best))))
 
     def write(self, playlist: Path, draft: Path) -> None:
         schedule = self.schedule
@@ -61,6 +61,16 @@ class Muxing:
         except ffmpeg.Failed as failure:
             raise Refusal(f"the output could not be written: {failure}") from None
         read_back(str(draft), len(schedule.frames))
+
+    def _prepared(self, way: Way) -> Way:
+        """ffmpeg 5 loses the last line of subtitles that it both converts and retimes, so they are converted first."""
+        if not (self._retiming and way.is_conversion and way.stream["codec_type"] == "subtitle"):
+            return way
+        path = self.folder / f"subtitles{way.stream['index']}{self.request.output.suffix}"
+        picking = ["-map", f"0:{way.stream['index']}", "-map_chapters", "-1", *way.arguments(0)]
+        ffmpeg.run("-i", str(self.request.source), *picking, str(path), *self._anchors([0]))
+        start = float(ffmpeg.probe("-show_format", str(path))["format"].get("start_time", 0))
+        return Way(way.stream, {"c": "copy"} | carried.subtitle_timing(self._retiming), apart=(path, start))
 
     @property
     def _retiming(self) -> Retiming | None:
@@ -101,6 +111,9 @@ class Muxing:
                 if carried.is_cover(way.stream):
                     cover = reader("-f", "image2", "-pattern_type", "none", "-i", str(self._cover(way.stream)))
                     options += ["-map", str(cover), f"-disposition:{position}", "attached_pic"]
+                elif way.apart:
+                    apart = reader("-itsoffset", f"{shift + way.apart[1]:.6f}", "-i", str(way.apart[0]))
+                    options += ["-map", f"{apart}:0", *way.arguments(position)]
                 else:
                     number = lines if way.stream["codec_type"] == "subtitle" else main
                     options += ["-map", f"{number}:{way.stream['index']}", *way.arguments(position)]
@@ -155,7 +168,8 @@ class Muxing:
         assert self._retiming
         lines, length, slow = [";FFMETADATA1"], self._retiming.length, float(self._retiming.slow)
         for chapter in self.found.facts["chapters"]:
-            start, end = (min(max(float(chapter[key]) - self.schedule.zero, 0), length) for key in TIMES)
+            times = (float(chapter[key]) - self.schedule.zero for key in ("start_time", "end_time"))
+            start, end = (min(max(time, 0), length) for time in times)
             if end - start > 0.001:
                 lines += ["[CHAPTER]", "TIMEBASE=1/1000", f"START={start * slow * 1000:.0f}"]
                 lines += [f"END={end * slow * 1000:.0f}"]
@@ -163,9 +177,6 @@ class Muxing:
         path = self.folder / "chapters.txt"
         path.write_bytes("\n".join([*lines, ""]).encode())
         return path
-
-
-TIMES = ("start_time", "end_time")
 
 
 def _escaped(text: str) -> str:
