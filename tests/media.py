@@ -21,6 +21,12 @@ LOSSLESS = "--encoder '-c:v ffv1'"
 both_ffmpegs = pytest.mark.parametrize("vsbin", ["system", "newest"], indirect=True)
 
 
+def cases(names, *rows):
+    """Parametrises a test, with the two ffmpegs taking turns."""
+    turns = [(*row, ("system", "newest")[number % 2]) for number, row in enumerate(rows)]
+    return pytest.mark.parametrize((*names.split(), "vsbin"), turns, indirect=["vsbin"])
+
+
 @pytest.fixture
 def vsbin(request, tmp_path, monkeypatch, capfd):
     """Runs `vsbin run` in an empty folder, and returns the lines that it says. To save time, it starts no Python."""

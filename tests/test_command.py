@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import film, run, write_video
-from media import card, contents, ffmpeg, streams, times, tone, vsbin, write_subtitles
+from media import card, contents, ffmpeg, probe, streams, times, tone, vsbin, write_subtitles
 
 from vsbin.cli.main import main
 from vsbin.cli.run import seconds
@@ -129,9 +129,10 @@ def test_the_readable_part_of_a_truncated_file_can_be_taken(vsbin):
 
 
 def test_a_recording_with_a_glitch_goes_through_and_says_so(vsbin):
-    data = bytearray(ffmpeg(f"{card(25)} -t 1.2 -c:v libx264 -g 10 -f mpegts -"))
-    middle = len(data) // 376 * 188
-    del data[middle : middle + 188]
+    ffmpeg(f"{card(25)} -t 1.2 -c:v libx264 -g 10 whole.ts")
+    data = bytearray(Path("whole.ts").read_bytes())
+    inside_a_keyframe = int(probe("-show_packets whole.ts")["packets"][10]["pos"]) + 2 * 188
+    del data[inside_a_keyframe : inside_a_keyframe + 188]
     Path("in.ts").write_bytes(data)
     assert vsbin("in.ts out.mkv --factor 1") == [
         "vsbin: in.ts is damaged in places, which come out as a player would show them"

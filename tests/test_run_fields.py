@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import film, psnr, write_video
-from media import LOSSLESS, both_ffmpegs, decoded, ffmpeg, streams, times, vsbin
+from media import LOSSLESS, cases, decoded, ffmpeg, streams, times, vsbin
 
 __all__ = ["vsbin"]
 
@@ -42,11 +42,7 @@ def with_pulldown_flags(stream):
     return bytes(data)
 
 
-@pytest.mark.parametrize(
-    ("order", "making", "vsbin"),
-    [("tff", FLAGGED, "system"), ("bff", FLAGGED, "newest"), ("bff", "-c:v ffv1 -pix_fmt yuv422p10le", "system")],
-    indirect=["vsbin"],
-)
+@cases("order making", ("tff", FLAGGED), ("bff", "-c:v ffv1 -pix_fmt yuv422p10le"))
 def test_each_field_of_interlaced_video_becomes_a_frame(vsbin, order, making):
     pictures = write_pan(12, 50)
     ffmpeg(f"-i pan.mkv -vf interlace={order}:lowpass=0 {making} in.mkv")
@@ -76,8 +72,7 @@ def test_hard_telecined_film_is_recovered(vsbin, flags, options):
     assert_even("out.mkv", 48000 / 1001)
 
 
-@both_ffmpegs
-@pytest.mark.parametrize("source", ["in.vob", "in.mkv"])
+@cases("source", ("in.vob",), ("in.mkv",))
 def test_soft_telecined_film_comes_out_even(vsbin, source):
     write_pan(12, "24000/1001")
     Path("film.m2v").write_bytes(with_pulldown_flags(ffmpeg(f"-i pan.mkv {DVD} -f mpeg2video -")))

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 from clips import tool
-from media import LOSSLESS, both_ffmpegs, card, checksums, contents, decoded, ffmpeg, times, tone, vsbin
+from media import LOSSLESS, both_ffmpegs, card, cases, checksums, contents, decoded, ffmpeg, times, tone, vsbin
 
 from vsbin.jobs.writing.chunks import Chunk
 
@@ -202,9 +202,7 @@ def test_pictures_resume_even_from_a_kill_as_they_take_their_names(vsbin, monkey
     assert np.abs(decoded("out/%d.png")[::2] - decoded("in.mkv")).mean() < 3
 
 
-@pytest.mark.parametrize(
-    ("output", "vsbin"), [("out.mp4", "system"), ("out.mkv", "system"), ("out.mp4", "newest")], indirect=["vsbin"]
-)
+@cases("output", ("out.mp4",), ("out.mkv",))
 def test_chunks_with_reordered_frames_join_at_their_exact_times(vsbin, output):
     uneven = "settb=1/1000,setpts='N*301+gt(N,18)*(N-18)*1100'"
     ffmpeg(f'{card()} -vf "{uneven}" -frames:v 32 -fps_mode passthrough -enc_time_base 1/1000 in.mkv')

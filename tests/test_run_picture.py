@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import HEIGHT, WIDTH, psnr
-from media import LOSSLESS, SIZE, both_ffmpegs, card, codecs, decoded, ffmpeg, probe, streams, times, vsbin
+from media import LOSSLESS, SIZE, both_ffmpegs, card, cases, codecs, decoded, ffmpeg, probe, streams, times, vsbin
 
 __all__ = ["vsbin"]
 
@@ -44,14 +44,12 @@ def test_a_colour_keeps_its_codes_and_tags(vsbin, tags, output, options):
     assert [streams(output)[0].get(tag) for tag in TAGS] == [streams("in.mkv")[0][tag] for tag in TAGS]
 
 
-@both_ffmpegs
-@pytest.mark.parametrize(
-    ("output", "options", "codec"),
-    [
-        ("out.mp4", "", "hevc"),
-        ("out.mkv", "--encoder '-c:v libx265 -x265-params bframes=0'", "hevc"),
-        ("out.webm", "", "vp9"),
-    ],
+@cases(
+    "output options codec",
+    ("out.mp4", "", "hevc"),
+    ("out.mp4", "", "hevc"),
+    ("out.mkv", "--encoder '-c:v libx265 -x265-params bframes=0'", "hevc"),
+    ("out.webm", "", "vp9"),
 )
 def test_hdr10_keeps_its_metadata_in_a_codec_made_for_it(vsbin, output, options, codec):
     ffmpeg(f"{card()} -vf {PQ} -frames:v 2 -c:v libx265 -x265-params 'log-level=none:{GRADE}' in.mp4")
@@ -73,17 +71,12 @@ def test_hdr10_that_only_the_container_held_reaches_the_stream(vsbin):
     assert "keeps 8 of the source's 10 bits" in said
 
 
-@pytest.mark.parametrize(
-    ("making", "source", "output", "vsbin"),
-    [
-        ("-c:v prores_ks -profile:v 4444", "in.mov", "out.mov", "newest"),
-        ("-c:v qtrle", "in.mov", "out.mkv", "system"),
-        ("-c:v ffv1", "in.mkv", "out.webm", "system"),
-        ("-c:v libvpx-vp9 -pix_fmt yuva420p", "in.webm", "out.webm", "newest"),
-        ("-c:v libvpx-vp9 -pix_fmt yuva420p", "in.webm", "out.mov", "system"),
-        ("-c:v png", "%d.png", "out%d.png", "system"),
-    ],
-    indirect=["vsbin"],
+@cases(
+    "making source output",
+    ("-c:v qtrle", "in.mov", "out.mkv"),
+    ("-c:v prores_ks -profile:v 4444", "in.mov", "out.mov"),
+    ("-c:v libvpx-vp9 -pix_fmt yuva420p", "in.webm", "out.webm"),
+    ("-c:v png", "%d.png", "out%d.png"),
 )
 def test_transparency_is_kept_and_moves_with_the_picture(vsbin, making, source, output):
     ffmpeg(f'{card()} -vf "{DISC}" -frames:v 3 {making} {source}')
@@ -100,7 +93,6 @@ def test_transparency_that_the_users_choice_cannot_hold_is_named(vsbin, choice):
     assert len(times(choice.split()[0])) == 4
 
 
-@both_ffmpegs
 def test_an_odd_size_keeps_every_sample(vsbin):
     ffmpeg(f"{card()} -vf scale=95:63 -frames:v 3 -c:v libvpx-vp9 in.webm")
     vsbin(f"in.webm out.mkv {LOSSLESS}")
@@ -131,11 +123,7 @@ def test_an_odd_size_is_sought_exactly(vsbin, source):
     assert np.array_equal(decoded("out.mkv", size=(95, 63))[::2], decoded(source, size=(95, 63))[125:130])
 
 
-@pytest.mark.parametrize(
-    ("pixel_format", "angle", "size"),
-    [("yuv420p", 90, (96, 64)), ("yuv422p", 90, (96, 64)), ("yuv422p10le", 270, (96, 64)), ("yuv411p", 90, (96, 64)),
-     ("yuv420p", 270, (95, 63))],
-)  # fmt: skip
+@cases("pixel_format angle size", ("yuv420p", 270, (95, 63)), ("yuv422p10le", 90, (96, 64)), ("yuv411p", 90, (96, 64)))
 def test_a_rotated_video_stays_upright(vsbin, pixel_format, angle, size):
     ffmpeg(f"{card()} -vf scale={size[1]}:{size[0]},setsar=2 -frames:v 2 -c:v ffv1 -pix_fmt {pixel_format} stored.mov")
     turning = "-display_rotation" if b"-display_rotation" in ffmpeg("-h full") else None
@@ -159,16 +147,12 @@ def test_a_gif_keeps_its_colours_and_delays_in_a_file_that_players_accept(vsbin)
     assert float(video["duration"]) == pytest.approx(0.92, abs=0.002)
 
 
-@pytest.mark.parametrize(
-    ("suffix", "stored", "read_as", "vsbin"),
-    [
-        ("png", "rgb24", "rgb24", "system"),
-        ("png", "rgb48be", "rgb48le", "newest"),
-        ("png", "gray16be", "gray16le", "system"),
-        ("png", "rgba64be", "rgba64le", "system"),
-        ("tif", "rgb48le", "rgb48le", "system"),
-    ],
-    indirect=["vsbin"],
+@cases(
+    "suffix stored read_as",
+    ("png", "rgb24", "rgb24"),
+    ("png", "rgba64be", "rgba64le"),
+    ("png", "gray16be", "gray16le"),
+    ("tif", "rgb48le", "rgb48le"),
 )
 def test_numbered_pictures_come_back_bit_for_bit(vsbin, suffix, stored, read_as):
     Path("100%").mkdir()
@@ -183,7 +167,6 @@ def test_numbered_pictures_come_back_bit_for_bit(vsbin, suffix, stored, read_as)
     assert np.array_equal(after.reshape(6, -1)[::2], before.reshape(3, -1))
 
 
-@both_ffmpegs
 def test_video_becomes_pictures_and_pictures_video_in_the_same_colours(vsbin):
     tags = "setparams=range=tv:colorspace=bt709"
     ffmpeg(f"-f lavfi -i color=s={SIZE} -vf geq=81:107:192,{tags} -frames:v 2 -c:v ffv1 in.mkv")

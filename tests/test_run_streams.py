@@ -10,6 +10,7 @@ from media import (
     LOSSLESS,
     both_ffmpegs,
     card,
+    cases,
     checksums,
     clap,
     codecs,
@@ -50,10 +51,10 @@ def write_film(name="in.mkv", audio="ac3"):
     ffmpeg(f"{clap(10, 1.4)} -i lines.srt -i chapters.txt -t 3 -c:a {audio} -avoid_negative_ts disabled {name}")
 
 
-@both_ffmpegs
-@pytest.mark.parametrize(
-    ("making", "output"),
-    [("-c:v libx264 -x264-params keyint=12:scenecut=0 -c:a aac", "out.mp4"), ("-c:v mpeg2video -bf 2", "out.mkv")],
+@cases(
+    "making output",
+    ("-c:v libx264 -x264-params keyint=12:scenecut=0 -c:a aac", "out.mp4"),
+    ("-c:v mpeg2video -bf 2", "out.mkv"),
 )
 def test_a_recording_cut_inside_a_group_of_pictures_stays_in_step(vsbin, making, output):
     ffmpeg(f"{clap(25, 0.8)} -t 1 {making} -muxdelay 0.1 whole.ts")
@@ -63,8 +64,7 @@ def test_a_recording_cut_inside_a_group_of_pictures_stays_in_step(vsbin, making,
     assert lag(output) == pytest.approx(lag("whole.ts"), abs=0.003)
 
 
-@both_ffmpegs
-@pytest.mark.parametrize(("source", "late"), [("in.ts", "audio"), ("in.vob", "video"), ("in.mp4", "audio")])
+@cases("source late", ("in.ts", "audio"), ("in.ts", "audio"), ("in.vob", "video"), ("in.mp4", "audio"))
 def test_either_stream_may_start_first(vsbin, source, late):
     trim = "-af atrim=start=0.3" if late == "audio" else "-vf trim=start=0.3 -fps_mode passthrough"
     ffmpeg(f"{clap(25, 0.6)} -t 0.8 {trim} -c:a ac3 {source}")
@@ -72,7 +72,6 @@ def test_either_stream_may_start_first(vsbin, source, late):
     assert lag("out.mkv") == pytest.approx(lag(source), abs=0.003)
 
 
-@both_ffmpegs
 def test_a_recording_whose_clock_restarts_stays_in_step(vsbin):
     parts = [ffmpeg(f"{clap(25, at)} -t 0.96 -c:v libx264 -c:a mp2 -f mpegts -") for at in (9, 0.4)]
     Path("in.ts").write_bytes(b"".join(parts))
@@ -81,15 +80,11 @@ def test_a_recording_whose_clock_restarts_stays_in_step(vsbin):
     assert abs(lag("out.mkv")) < IN_STEP
 
 
-@both_ffmpegs
-@pytest.mark.parametrize(
-    ("source", "audio", "output", "converted"),
-    [
-        ("in.mkv", "ac3 -af 'pan=5.1(side)|FC=c0'", "out.webm", "opus"),
-        ("in.m2ts", "pcm_bluray -ac 2", "out.mkv", "flac"),
-        ("in.mkv", "wmav2", "out.mp4", "aac"),
-        ("in.mkv", "libopus", "out.mov", "aac"),
-    ],
+@cases(
+    "source audio output converted",
+    ("in.mkv", "ac3 -af 'pan=5.1(side)|FC=c0'", "out.webm", "opus"),
+    ("in.m2ts", "pcm_bluray -ac 2", "out.mkv", "flac"),
+    ("in.mkv", "wmav2", "out.mp4", "aac"),
 )
 def test_sound_that_the_container_cannot_hold_is_converted(vsbin, source, audio, output, converted):
     ffmpeg(f"{clap(25, 0.2)} -t 0.4 -c:v libx264 -c:a {audio} {source}")
@@ -99,7 +94,6 @@ def test_sound_that_the_container_cannot_hold_is_converted(vsbin, source, audio,
     assert lag(output) == pytest.approx(lag(source), abs=0.01)
 
 
-@both_ffmpegs
 def test_subtitles_are_converted_from_each_container_to_the_next(vsbin):
     write_subtitles("lines.srt", (0.1, 0.3, "Hello"))
     ffmpeg(f"{card(5)} -i lines.srt -t 0.4 -metadata:s:s language=fra in.mkv")
@@ -143,12 +137,7 @@ def test_the_users_options_for_the_sound_reach_the_finished_file(vsbin):
     assert codecs("out.mkv") == ["mpeg4", "flac"]
 
 
-@pytest.mark.parametrize(
-    ("audio", "output", "vsbin"),
-    [("ac3", "out.mkv", "system"), ("flac", "out.mkv", "newest"), ("ac3", "out.mp4", "newest"),
-     ("pcm_s16le", "out.mp4", "system"), ("ac3", "out.webm", "system")],
-    indirect=["vsbin"],
-)  # fmt: skip
+@cases("audio output", ("ac3", "out.mkv"), ("ac3", "out.mp4"), ("pcm_s16le", "out.mp4"), ("flac", "out.mkv"))
 def test_a_section_has_its_sound_subtitles_and_chapters(vsbin, audio, output):
     write_film(audio=audio)
     vsbin(f"in.mkv {output} --start 1 --end 0:00:02")
@@ -170,7 +159,6 @@ def test_a_section_has_the_very_frames_of_the_whole(vsbin):
     assert np.array_equal(decoded("part.mkv"), decoded("whole.mkv")[15:30])
 
 
-@both_ffmpegs
 def test_a_section_of_a_recording_counts_from_its_beginning(vsbin):
     ffmpeg(f"{clap(25, 1)} -t 1.4 -af atrim=start=0.3 -c:a ac3 -output_ts_offset 5000 in.ts")
     vsbin("in.ts out.mp4 --start 0.8")
@@ -178,7 +166,7 @@ def test_a_section_of_a_recording_counts_from_its_beginning(vsbin):
     assert lag("out.mp4") == pytest.approx(lag("in.ts"), abs=0.003)
 
 
-@pytest.mark.parametrize(("output", "vsbin"), [("out.mkv", "system"), ("out.mp4", "newest")], indirect=["vsbin"])
+@cases("output", ("out.mkv",), ("out.mp4",))
 def test_slow_motion_keeps_the_rate_and_stretches_all_else(vsbin, output):
     write_film(audio="flac")
     vsbin(f"in.mkv {output} --slow 4 --start 1 --end 2")

@@ -54,7 +54,7 @@ def _convert(request: Request, workspace: Workspace, remotely: EncodeRemotely | 
         tools=identity.tools(),
     )
     # The machine that only hands out chunks need not have the workers' GPU.
-    here = replace(job, filter=job.filter | {"backend": "openvino", "device": 0}) if remotely else job
+    here = replace(job, filter=job.filter | {"backend": "torch", "device": 0}) if remotely else job
     clip = here.interpolated(found.clip)
     muxing = Muxing(
         request=request, found=found, schedule=plan, container=container, encoded=encoded, folder=workspace.scratch

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vsbin.errors import Refusal
 from vsbin.filter.timing import GREATEST_RATIO, as_fraction, target_rate
-from vsbin.jobs.reading.timeline import ROUNDING, Timeline, even
+from vsbin.jobs.reading.timeline import HELD, ROUNDING, Timeline, even
 from vsbin.jobs.request import Request
 
 RATE_ARGUMENTS = ("factor", "fpsnum", "fpsden")
@@ -26,6 +26,10 @@ class Schedule:
     stamps: NDArray[np.int64]  # in ticks from the first frame: each frame's start, then the end
     zero: float  # the time on the source's clock at which the output begins
     delay: float  # from there to the first frame, in the output's seconds
+
+    @property
+    def holds_last_frame(self) -> bool:
+        return bool(int(self.stamps[-1] - self.stamps[-2]) * self.tick * self.rate > HELD)
 
     @property
     def end(self) -> float:

@@ -17,6 +17,10 @@ from vsbin.jobs.reading.source import Examined, with_repeated_fields
 from vsbin.jobs.request import say
 
 SAMPLES, SAMPLE_LENGTH, CYCLE = 10, 40, 5
+# Repeating the flagged fields makes five frames of four. Short of that, part of the file is something else.
+ALL_FILM = 1.24
+# Nothing moves where VDecimate's largest change in any block is below this.
+STILL = 256
 STATED_ORDERS = {"tt": TOP_FIRST, "tb": TOP_FIRST, "bb": BOTTOM_FIRST, "bt": BOTTOM_FIRST}
 # For any other codec, the container may be alone in saying that it is interlaced.
 FLAGS_EACH_FRAME = ("mpeg2video", "h264", "vc1")
@@ -26,28 +30,33 @@ def find_scan(found: Examined, choice: str | None) -> tuple[Examined, Scan]:
     if choice == "progressive":
         return found, Scan("progressive", overrides_flags=True)
     flags = [frame.props for frame in _sampled(found.clip, 2).frames()]
+    # BestSource leaves out the field flags of a file in which any field is flagged to repeat.
+    if found.source.file and "RepeatField" not in flags[0]:
+        repeated = with_repeated_fields(found)
+        if not choice and repeated.clip.num_frames >= ALL_FILM * found.clip.num_frames - 1:
+            return found, Scan("progressive")
+        is_top_first = repeated.clip.get_frame(0).props["TopFieldFirst"]
+        return repeated, _judged(repeated, choice, TOP_FIRST if is_top_first else BOTTOM_FIRST, overrides_flags=True)
+
     orders = Counter(order for props in flags if (order := props.get("_FieldBased")))
     stream = found.source.file.stream if found.source.file else {}
     stated = None if stream.get("codec_name") in FLAGS_EACH_FRAME else STATED_ORDERS.get(stream.get("field_order", ""))
-    order = {"tff": TOP_FIRST, "bff": BOTTOM_FIRST}.get(choice or "") or _commonest(orders) or stated or TOP_FIRST
-
+    order = orders.most_common(1)[0][0] if orders else stated or TOP_FIRST
     if not choice and (orders.total() < len(flags) / 5 if orders else not stated):
         if orders:
             say("a few frames are interlaced; deinterlacing those with bwdif")
         return found, Scan("progressive", order)
-    if found.source.file and any(props.get("RepeatField") for props in flags):
-        found = with_repeated_fields(found)
-    scan = Scan("interlaced", order, overrides_flags=bool(choice) or not orders)
+    return found, _judged(found, choice, order, overrides_flags=bool(choice) or not orders)
+
+
+def _judged(found: Examined, choice: str | None, order: int, *, overrides_flags: bool) -> Scan:
+    scan = Scan("interlaced", {"tff": TOP_FIRST, "bff": BOTTOM_FIRST}.get(choice or "", order), overrides_flags)
     if choice:
         scan = replace(scan, kind="telecined" if choice == "telecine" else "interlaced")
     else:
         scan = replace(scan, kind=_kind(_sampled(found.clip, SAMPLE_LENGTH), scan, found.timeline.rate))
     say(EXPLANATIONS[scan.kind] + ("" if choice else " (--fields overrides this)"))
-    return found, scan
-
-
-def _commonest(orders: Counter[int]) -> int | None:
-    return orders.most_common(1)[0][0] if orders else None
+    return scan
 
 
 def _sampled(clip: vs.VideoNode, length: int) -> vs.VideoNode:
@@ -77,7 +86,7 @@ def _repeats_one_field_in_five(samples: vs.VideoNode) -> bool:
         # Drawn film holds most frames, so each place is judged by its larger changes.
         least, second, *_, most = sorted(np.percentile(sample[place::CYCLE], 70) for place in range(CYCLE))
         is_repeat = least < 0.6 * second
-        if is_repeat or most > 16 * 16:
+        if is_repeat or most > STILL:
             votes.append(is_repeat)
     return sum(votes) > 0.4 * len(votes)
 

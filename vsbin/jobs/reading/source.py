@@ -149,7 +149,7 @@ def _index(request: Request, file: VideoFile, facts: Facts) -> tuple[VideoFile, 
             raise Refusal(f"one of the pictures {title} is truncated or damaged")
         return file, even(0, request.input_fps or PICTURES_RATE, clip.num_frames)
     if file.container == "gif":
-        # BestSource leaves out the last delay, where a loop often rests.
+        # BestSource may leave out the last delay, where a loop often rests.
         last_duration = float(facts["format"].get("duration", 0)) - stamps[-1]
     if not clip.width:
         say("the picture's size changes, so all of it is scaled to the first frame's")

@@ -16,6 +16,8 @@ FIELD = 1001 / 60000
 ROUNDING = 0.0011
 # A rate counts as even if no frame strays further from it than this, or than a quarter of a frame.
 MOST_JITTER = 0.010
+# A last frame that lasts this many usual ones is meant to. Pulldown gives up to 1.5.
+HELD = 1.6
 # ffmpeg closes longer gaps in a stream's sound, so the picture must close them too.
 LONGEST_GAP = 10
 
@@ -61,7 +63,7 @@ def from_timestamps(
 
     times = _without_pulldown(_completed(stamps, known, _usual(paces), may_jump))
     usual = _usual(np.diff(times))
-    is_last_held = last_duration > 1.6 * usual
+    is_last_held = last_duration > HELD * usual
     if not is_last_held and (rate := _even_rate(times, stated_rates)):
         return even(times[0], rate, len(times))
     edges = np.append(times, times[-1] + (last_duration if last_duration > usual / 8 else usual))

@@ -81,6 +81,9 @@ def choose(
         options, pixels = (*PICTURES[sample.suffix.lower()], *options), _for_pictures(source)
     elif not is_users:
         options, pixels = _default(source, found, container)
+        if schedule.holds_last_frame and options in (X264, X265):
+            # An MP4 takes its length from the order of decoding.
+            options += ("-bf", "0")
 
     failures = []
     for candidate, size in _for_an_odd_size(pixels, found.size):

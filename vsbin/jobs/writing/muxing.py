@@ -54,6 +54,11 @@ class Muxing:
         schedule = self.schedule
         video = ["-itsoffset", f"{schedule.delay:.6f}", "-f", "concat", "-i", playlist.name]
         ending = ["-t", f"{schedule.end:.6f}"] if self._retiming else []
+        if schedule.holds_last_frame:
+            # Encoders forget durations, and every frame but the last has the next one's start to go by.
+            start, end = (float(int(stamp) * schedule.tick) for stamp in schedule.stamps[-2:])
+            duration = rf"if(gte((PTS-STARTPTS)*TB\,{start - 0.0005:.6f})\,{end - start:.6f}/TB\,DURATION)"
+            ending += ["-bsf:0", f"setts=pts=PTS:dts=DTS:duration={duration}"]
         try:
             # The playlist's entries are resolved as URLs, which a folder's name may not be fit for.
             shift = self.found.start_time - schedule.zero
