@@ -1,4 +1,4 @@
-"""vsbin run survives kills, full disks and lost workers. Films of one frame a second have many chunks and few frames."""
+"""vsbin run survives kills, full disks and lost workers. Low frame rates give many chunks of few frames."""
 
 import os
 import signal
@@ -14,6 +14,7 @@ import pytest
 from clips import tool
 from media import LOSSLESS, both_ffmpegs, card, cases, checksums, contents, decoded, ffmpeg, times, tone, vsbin
 
+from vsbin.jobs import convert
 from vsbin.jobs.writing.chunks import Chunk
 
 __all__ = ["vsbin"]
@@ -55,6 +56,10 @@ def chunks():
     return {path.name: path.stat().st_mtime_ns for path in Path().glob(".vsbin-*/chunks-*/[0-9]*")}
 
 
+def waiting():
+    return {int(path.name) for path in Path("waiting").iterdir()}
+
+
 def are_gone(processes):
     def is_gone(process):
         try:
@@ -79,7 +84,7 @@ def held_at(frame, *options, chunks_done=0):
     Path("gate").write_text(str(frame))
     with subprocess.Popen([*COMMAND, "in.vpy", "out.mkv", *options], stderr=subprocess.PIPE, text=True) as command:
         try:
-            until(lambda: command.poll() is not None or (Path("waiting").exists() and os.listdir("waiting")))
+            until(lambda: command.poll() is not None or waiting())
             assert command.poll() is None, command.stderr.read()
             until(lambda: len(chunks()) >= chunks_done)
             yield command
@@ -135,7 +140,7 @@ def test_an_interrupted_run_keeps_the_old_output(stop):
 def test_work_that_the_system_kills_for_its_memory_is_named_in_one_line():
     with held_at(5) as command:
         family = psutil.Process(command.pid).children(recursive=True)
-        os.kill(int(os.listdir("waiting")[0]), signal.SIGKILL)
+        os.kill(waiting().pop(), signal.SIGKILL)
         said = command.communicate(timeout=PATIENCE)[1]
     assert command.returncode == 1
     assert "ran out of memory" in said.splitlines()[-1]
@@ -198,7 +203,7 @@ def test_pictures_resume_even_from_a_kill_as_they_take_their_names(vsbin, monkey
         patch.setattr(Path, "replace", until_the_third)
         vsbin("in.mkv out/%d.png", status=130)
     assert vsbin("in.mkv out/%d.png") == ["vsbin: resuming, with 2 of 2 chunks done"]
-    assert sorted(os.listdir("out")) == [f"{n}.png" for n in range(1, 7)]
+    assert sorted(path.name for path in Path("out").iterdir()) == [f"{n}.png" for n in range(1, 7)]
     assert np.abs(decoded("out/%d.png")[::2] - decoded("in.mkv")).mean() < 3
 
 
@@ -232,6 +237,18 @@ def test_a_full_disk_is_an_error_that_keeps_the_old_file(vsbin, draft, monkeypat
     assert len(chunks()) == (draft == "whole.mp4")
 
 
+def test_scratch_space_stays_within_twice_the_output(vsbin, monkeypatch):
+    ffmpeg(f"{card(1)} {tone()} -t 20 in.mp4")
+    peaks = []
+
+    def at_the_fullest(draft):
+        peaks.append(sum(path.stat().st_size for path in Path().glob(".vsbin-*/**/*") if path.is_file()))
+
+    monkeypatch.setattr(convert, "flush", at_the_fullest)
+    vsbin("in.mp4 out.mkv")
+    assert 1 < peaks[0] / Path("out.mkv").stat().st_size <= 2
+
+
 def test_a_result_that_is_short_of_frames_never_takes_its_name(vsbin):
     ffmpeg(f"{card()} -frames:v 3 in.mp4")
     before = contents()
@@ -251,7 +268,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_frames_of_a_plain_run(vsbin):
         workers = [subprocess.Popen([*joining, *quiet], stderr=subprocess.DEVNULL) for _ in range(2)]
         try:
             with held_at(35, "--end", "60", "--cluster", cluster.scheduler_address) as command:
-                until(lambda: {int(name) for name in os.listdir("waiting")} >= {worker.pid for worker in workers})
+                until(lambda: waiting() >= {worker.pid for worker in workers})
                 workers[0].kill()
                 Path("gate").unlink()
                 said = command.communicate(timeout=PATIENCE)[1]

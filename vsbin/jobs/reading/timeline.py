@@ -61,7 +61,10 @@ def from_timestamps(
     if not (paces > 0).any():
         return even(stamps[known[0]] - known[0] / stated_rates[0] if len(known) else 0, stated_rates[0], len(stamps))
 
-    times = _without_pulldown(_completed(stamps, known, _usual(paces), may_jump))
+    shown = _completed(stamps, known, _usual(paces), may_jump)
+    times = _without_pulldown(shown)
+    if np.count_nonzero(times != shown) > len(times) / 5:
+        stated_rates = [24 * NTSC]
     usual = _usual(np.diff(times))
     is_last_held = last_duration > HELD * usual
     if not is_last_held and (rate := _even_rate(times, stated_rates)):
@@ -107,8 +110,12 @@ def _even_rate(times: Seconds, stated_rates: Sequence[Fraction]) -> Fraction | N
     standard = _standard_rates(mean)
     if any((rate / NTSC).denominator == 1 for rate in stated_rates):
         standard.reverse()
-    likely = [*standard, *stated_rates, Fraction(mean).limit_denominator(1001) or stated_rates[0]]
+    likely = [*filter(_is_standard, stated_rates), *standard, *stated_rates, Fraction(mean).limit_denominator(1001) or stated_rates[0]]
     return next((rate for rate in exact + likely if drift(rate) <= min(MOST_JITTER, 0.25 / rate)), None)
+
+
+def _is_standard(rate: Fraction) -> bool:
+    return rate in _standard_rates(float(rate))
 
 
 def _standard_rates(measured: float) -> list[Fraction]:

@@ -42,6 +42,8 @@ class Muxing:
             best = [next((way for way in ways if not self._failure(sample, [way])), None) for ways in choices]
             if failure := self._failure(sample, list(filter(None, best))):
                 raise Refusal(f"the encode failed: {failure}")
+        for trial in (sample, sample.with_stem("rehearsal")):
+            trial.unlink(missing_ok=True)
         suffix = self.request.output.suffix
         for stream, way in zip(streams, best, strict=True):
             if not way:
