@@ -99,6 +99,13 @@ def test_whole_pictures_flagged_as_interlaced_are_left_whole(vsbin):
     assert np.array_equal(decoded("out.mkv")[::2], decoded("in.mkv"))
 
 
+def test_pictures_that_straddle_two_frames_are_put_together(vsbin):
+    pictures = write_pan(12, 25)
+    ffmpeg(f"-i pan.mkv -vf phase=t,setfield=tff {FLAGGED} in.mkv")
+    assert "pair into whole pictures" in vsbin(f"in.mkv out.mkv --factor 1 {LOSSLESS}")[0]
+    assert psnr(decoded("out.mkv")[1:-1] / 255, pictures[shown("out.mkv", pictures)][1:-1] / 255) > 38
+
+
 def test_an_option_overrides_a_wrong_flag(vsbin):
     pictures = write_pan(8, 50)
     ffmpeg(f"-i pan.mkv -vf interlace=bff:lowpass=0,setfield=tff {FLAGGED} swapped.mkv")

@@ -70,9 +70,16 @@ def _kind(samples: vs.VideoNode, scan: Scan, rate: Fraction) -> Kind:
     samples = eight_bit(samples)
     if abs(rate - 30) < 0.1 and _repeats_one_field_in_five(samples):
         return "telecined"
-    votes = _idet_votes(scan.matched(samples))
-    combed = votes["tff"] + votes["bff"]
-    return "paired" if combed <= max(votes["progressive"] / 4, samples.num_frames / 50) else "interlaced"
+    as_stored = _idet_votes(samples)
+    if _combed(as_stored) <= max(as_stored["progressive"] / 4, samples.num_frames / 50):
+        return "paired"
+    # Each picture may straddle two frames.
+    matched = _idet_votes(scan.matched(samples))
+    return "paired" if _combed(matched) < matched["progressive"] / 4 else "interlaced"
+
+
+def _combed(votes: Counter[str]) -> int:
+    return votes["tff"] + votes["bff"]
 
 
 def _repeats_one_field_in_five(samples: vs.VideoNode) -> bool:

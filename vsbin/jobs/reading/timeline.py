@@ -110,7 +110,12 @@ def _even_rate(times: Seconds, stated_rates: Sequence[Fraction]) -> Fraction | N
     standard = _standard_rates(mean)
     if any((rate / NTSC).denominator == 1 for rate in stated_rates):
         standard.reverse()
-    likely = [*filter(_is_standard, stated_rates), *standard, *stated_rates, Fraction(mean).limit_denominator(1001) or stated_rates[0]]
+    likely = [
+        *filter(_is_standard, stated_rates),
+        *standard,
+        *stated_rates,
+        Fraction(mean).limit_denominator(1001) or stated_rates[0],
+    ]
     return next((rate for rate in exact + likely if drift(rate) <= min(MOST_JITTER, 0.25 / rate)), None)
 
 

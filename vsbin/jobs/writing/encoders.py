@@ -164,6 +164,8 @@ def _losses(found: Examined, source: Pixels, held: Pixels, encoding: Encoding, s
         yield f"{chosen} cannot hold the transparency, so it is left out"
     if held.bits < min(source.bits, 16):
         yield f"{chosen} keeps {held.bits} of the source's {source.bits} bits"
+    if found.source.file and found.clip.format.sample_type == vs.FLOAT:
+        yield f"{chosen} cannot hold floats, so they are clipped to the range from 0 to 1"
     if encoding.size != found.size:
         yield f"{chosen} cannot hold an odd size, so the edge is repeated to {encoding.size[0]}x{encoding.size[1]}"
     kinds = " ".join(data.get("side_data_type", "") for data in stream["side_data_list"])
