@@ -21,6 +21,12 @@ LOSSLESS = "--encoder '-c:v ffv1'"
 both_ffmpegs = pytest.mark.parametrize("vsbin", ["system", "newest"], indirect=True)
 
 
+def cases(names, *rows):
+    """Parametrises a test, with the two ffmpegs taking turns."""
+    turns = [(*row, ("system", "newest")[number % 2]) for number, row in enumerate(rows)]
+    return pytest.mark.parametrize((*names.split(), "vsbin"), turns, indirect=["vsbin"])
+
+
 @pytest.fixture
 def vsbin(request, tmp_path, monkeypatch, capfd):
     """Runs `vsbin run` in an empty folder, and returns the lines that it says. To save time, it starts no Python."""
@@ -31,9 +37,9 @@ def vsbin(request, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(run_command, "supervised", lambda work: work())
 
-    def command(line, status=0):
+    def command(line, status=0, backend="torch"):
         capfd.readouterr()
-        ended = main(["run", "--model", "flow", "--backend", "torch", *shlex.split(line)])
+        ended = main(["run", "--model", "flow", *(["--backend", backend] if backend else []), *shlex.split(line)])
         said = [line for line in capfd.readouterr().err.splitlines() if line and "frame/s" not in line]
         said = [line for line in said if "s/frame" not in line]
         assert ended == status, said

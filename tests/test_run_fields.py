@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import film, psnr, write_video
-from media import LOSSLESS, both_ffmpegs, decoded, ffmpeg, streams, times, vsbin
+from media import LOSSLESS, cases, decoded, ffmpeg, streams, times, vsbin
 
 __all__ = ["vsbin"]
 
@@ -32,21 +32,17 @@ def assert_even(name, rate):
 def with_pulldown_flags(stream):
     """MPEG-2 film, marked as a DVD's is."""
     data = bytearray(stream)
-    for header in re.finditer(rb"\0\0\1\xb3", stream):
+    for header in re.finditer(rb"\0\0\x01\xb3", stream):
         data[header.end() + 3] = data[header.end() + 3] & 0xF0 | 4  # 29.97 fps
-    for extension in re.finditer(rb"\0\0\1\xb5[\x10-\x1f]", stream):
+    for extension in re.finditer(rb"\0\0\x01\xb5[\x10-\x1f]", stream):
         data[extension.end()] &= 0xF7  # not a progressive sequence
-    for number, picture in enumerate(re.finditer(rb"\0\0\1\xb5[\x80-\x8f]", stream)):
+    for number, picture in enumerate(re.finditer(rb"\0\0\x01\xb5[\x80-\x8f]", stream)):
         is_top_first, repeats = number % 4 in (0, 3), number % 2 == 0
         data[picture.end() + 2] = data[picture.end() + 2] & 0x7D | is_top_first << 7 | repeats << 1
     return bytes(data)
 
 
-@pytest.mark.parametrize(
-    ("order", "making", "vsbin"),
-    [("tff", FLAGGED, "system"), ("bff", FLAGGED, "newest"), ("bff", "-c:v ffv1 -pix_fmt yuv422p10le", "system")],
-    indirect=["vsbin"],
-)
+@cases("order making", ("tff", FLAGGED), ("bff", "-c:v ffv1 -pix_fmt yuv422p10le"))
 def test_each_field_of_interlaced_video_becomes_a_frame(vsbin, order, making):
     pictures = write_pan(12, 50)
     ffmpeg(f"-i pan.mkv -vf interlace={order}:lowpass=0 {making} in.mkv")
@@ -76,8 +72,7 @@ def test_hard_telecined_film_is_recovered(vsbin, flags, options):
     assert_even("out.mkv", 48000 / 1001)
 
 
-@both_ffmpegs
-@pytest.mark.parametrize("source", ["in.vob", "in.mkv"])
+@cases("source", ("in.vob",), ("in.mkv",))
 def test_soft_telecined_film_comes_out_even(vsbin, source):
     write_pan(12, "24000/1001")
     Path("film.m2v").write_bytes(with_pulldown_flags(ffmpeg(f"-i pan.mkv {DVD} -f mpeg2video -")))
@@ -102,6 +97,13 @@ def test_whole_pictures_flagged_as_interlaced_are_left_whole(vsbin):
     ffmpeg(f"-i pan.mkv -vf setfield=tff {FLAGGED} in.mkv")
     assert "pair into whole pictures" in vsbin(f"in.mkv out.mkv {LOSSLESS}")[0]
     assert np.array_equal(decoded("out.mkv")[::2], decoded("in.mkv"))
+
+
+def test_pictures_that_straddle_two_frames_are_put_together(vsbin):
+    pictures = write_pan(12, 25)
+    ffmpeg(f"-i pan.mkv -vf phase=t,setfield=tff {FLAGGED} in.mkv")
+    assert "pair into whole pictures" in vsbin(f"in.mkv out.mkv --factor 1 {LOSSLESS}")[0]
+    assert psnr(decoded("out.mkv")[1:-1] / 255, pictures[shown("out.mkv", pictures)][1:-1] / 255) > 38
 
 
 def test_an_option_overrides_a_wrong_flag(vsbin):

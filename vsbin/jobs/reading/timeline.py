@@ -16,6 +16,8 @@ FIELD = 1001 / 60000
 ROUNDING = 0.0011
 # A rate counts as even if no frame strays further from it than this, or than a quarter of a frame.
 MOST_JITTER = 0.010
+# A last frame that lasts this many usual ones is meant to. Pulldown gives up to 1.5.
+HELD = 1.6
 # ffmpeg closes longer gaps in a stream's sound, so the picture must close them too.
 LONGEST_GAP = 10
 
@@ -59,12 +61,15 @@ def from_timestamps(
     if not (paces > 0).any():
         return even(stamps[known[0]] - known[0] / stated_rates[0] if len(known) else 0, stated_rates[0], len(stamps))
 
-    times = _without_pulldown(_completed(stamps, known, _usual(paces), may_jump))
+    shown = _completed(stamps, known, _usual(paces), may_jump)
+    times = _without_pulldown(shown)
+    if np.count_nonzero(times != shown) > len(times) / 5:
+        stated_rates = [24 * NTSC]
     usual = _usual(np.diff(times))
-    is_last_held = last_duration > 1.6 * usual
+    is_last_held = last_duration > HELD * usual
     if not is_last_held and (rate := _even_rate(times, stated_rates)):
         return even(times[0], rate, len(times))
-    edges = np.append(times, times[-1] + (last_duration if is_last_held else usual))
+    edges = np.append(times, times[-1] + (last_duration if last_duration > usual / 8 else usual))
     rates = [*stated_rates, *_standard_rates(1 / usual)]
     rate = next((rate for rate in rates if abs(rate * usual - 1) < 0.0005), None)
     return Timeline(edges, rate or Fraction(1 / usual).limit_denominator(1001), False)
@@ -105,8 +110,17 @@ def _even_rate(times: Seconds, stated_rates: Sequence[Fraction]) -> Fraction | N
     standard = _standard_rates(mean)
     if any((rate / NTSC).denominator == 1 for rate in stated_rates):
         standard.reverse()
-    likely = [*standard, *stated_rates, Fraction(mean).limit_denominator(1001) or stated_rates[0]]
+    likely = [
+        *filter(_is_standard, stated_rates),
+        *standard,
+        *stated_rates,
+        Fraction(mean).limit_denominator(1001) or stated_rates[0],
+    ]
     return next((rate for rate in exact + likely if drift(rate) <= min(MOST_JITTER, 0.25 / rate)), None)
+
+
+def _is_standard(rate: Fraction) -> bool:
+    return rate in _standard_rates(float(rate))
 
 
 def _standard_rates(measured: float) -> list[Fraction]:

@@ -51,12 +51,15 @@ def choose(
     source = Pixels.of(first, found.has_alpha_plane if container.is_pictures else found.source.is_transparent)
     sample = folder / f"1{request.output.suffix}"
 
-    def tried(options: tuple[str, ...], pixels: Pixels, size: tuple[int, int]) -> tuple[Encoding, Pixels, Facts]:
-        tags = tags_of(first, pixels)
+    def tried(
+        options: tuple[str, ...], pixels: Pixels, size: tuple[int, int], narrows_range: bool = False
+    ) -> tuple[Encoding, Pixels, Facts]:
+        tags = tags_of(first, pixels, narrows_range)
         encoding = Encoding(
             container=container,
             options=_with_hdr10(options, tags),
             pixels=pixels,
+            narrows_range=narrows_range,
             size=size,
             tags=tags,
             rate=schedule.rate,
@@ -78,6 +81,9 @@ def choose(
         options, pixels = (*PICTURES[sample.suffix.lower()], *options), _for_pictures(source)
     elif not is_users:
         options, pixels = _default(source, found, container)
+        if schedule.holds_last_frame and options in (X264, X265):
+            # An MP4 takes its length from the order of decoding.
+            options += ("-bf", "0")
 
     failures = []
     for candidate, size in _for_an_odd_size(pixels, found.size):
@@ -86,6 +92,9 @@ def choose(
             # JPEG's own matrix is left to ffmpeg.
             if is_users and not container.is_pictures and held.pipeable() != candidate:
                 encoding, held, stream = tried(options, held.pipeable(), size)
+            # ProRes, for one, has no way to say that its range is full.
+            if held.family == "yuv" and encoding.tags.get("_Range") and stream.get("color_range") != "pc":
+                encoding, held, stream = tried(options, encoding.pixels, size, narrows_range=True)
         except ffmpeg.Failed as failure:
             failures.append(failure)
             continue
@@ -155,6 +164,8 @@ def _losses(found: Examined, source: Pixels, held: Pixels, encoding: Encoding, s
         yield f"{chosen} cannot hold the transparency, so it is left out"
     if held.bits < min(source.bits, 16):
         yield f"{chosen} keeps {held.bits} of the source's {source.bits} bits"
+    if found.source.file and found.clip.format.sample_type == vs.FLOAT:
+        yield f"{chosen} cannot hold floats, so they are clipped to the range from 0 to 1"
     if encoding.size != found.size:
         yield f"{chosen} cannot hold an odd size, so the edge is repeated to {encoding.size[0]}x{encoding.size[1]}"
     kinds = " ".join(data.get("side_data_type", "") for data in stream["side_data_list"])

@@ -42,18 +42,25 @@ class Muxing:
             best = [next((way for way in ways if not self._failure(sample, [way])), None) for ways in choices]
             if failure := self._failure(sample, list(filter(None, best))):
                 raise Refusal(f"the encode failed: {failure}")
+        for trial in (sample, sample.with_stem("rehearsal")):
+            trial.unlink(missing_ok=True)
         suffix = self.request.output.suffix
         for stream, way in zip(streams, best, strict=True):
             if not way:
                 say(f"{suffix} cannot hold {carried.title(stream)}, so it is left out")
             elif way.is_conversion:
                 say(f"{suffix} cannot hold {carried.title(stream)}, so it is converted to {way.options['c']}")
-        return replace(self, ways=tuple(filter(None, best)))
+        return replace(self, ways=tuple(map(self._prepared, filter(None, best))))
 
     def write(self, playlist: Path, draft: Path) -> None:
         schedule = self.schedule
         video = ["-itsoffset", f"{schedule.delay:.6f}", "-f", "concat", "-i", playlist.name]
         ending = ["-t", f"{schedule.end:.6f}"] if self._retiming else []
+        if schedule.holds_last_frame:
+            # Encoders forget durations, and every frame but the last has the next one's start to go by.
+            start, end = (float(int(stamp) * schedule.tick) for stamp in schedule.stamps[-2:])
+            duration = rf"if(gte((PTS-STARTPTS)*TB\,{start - 0.0005:.6f})\,{end - start:.6f}/TB\,DURATION)"
+            ending += ["-bsf:0", f"setts=pts=PTS:dts=DTS:duration={duration}"]
         try:
             # The playlist's entries are resolved as URLs, which a folder's name may not be fit for.
             shift = self.found.start_time - schedule.zero
@@ -61,6 +68,16 @@ class Muxing:
         except ffmpeg.Failed as failure:
             raise Refusal(f"the output could not be written: {failure}") from None
         read_back(str(draft), len(schedule.frames))
+
+    def _prepared(self, way: Way) -> Way:
+        """ffmpeg 5 loses the last line of subtitles that it both converts and retimes, so they are converted first."""
+        if not (self._retiming and way.is_conversion and way.stream["codec_type"] == "subtitle"):
+            return way
+        path = self.folder / f"subtitles{way.stream['index']}{self.request.output.suffix}"
+        picking = ["-map", f"0:{way.stream['index']}", "-map_chapters", "-1", *way.arguments(0)]
+        ffmpeg.run("-i", str(self.request.source), *picking, str(path), *self._anchors([0]))
+        start = float(ffmpeg.probe("-show_format", str(path))["format"].get("start_time", 0))
+        return Way(way.stream, {"c": "copy"} | carried.subtitle_timing(self._retiming), apart=(path, start))
 
     @property
     def _retiming(self) -> Retiming | None:
@@ -101,6 +118,9 @@ class Muxing:
                 if carried.is_cover(way.stream):
                     cover = reader("-f", "image2", "-pattern_type", "none", "-i", str(self._cover(way.stream)))
                     options += ["-map", str(cover), f"-disposition:{position}", "attached_pic"]
+                elif way.apart:
+                    apart = reader("-itsoffset", f"{shift + way.apart[1]:.6f}", "-i", str(way.apart[0]))
+                    options += ["-map", f"{apart}:0", *way.arguments(position)]
                 else:
                     number = lines if way.stream["codec_type"] == "subtitle" else main
                     options += ["-map", f"{number}:{way.stream['index']}", *way.arguments(position)]
@@ -155,7 +175,8 @@ class Muxing:
         assert self._retiming
         lines, length, slow = [";FFMETADATA1"], self._retiming.length, float(self._retiming.slow)
         for chapter in self.found.facts["chapters"]:
-            start, end = (min(max(float(chapter[key]) - self.schedule.zero, 0), length) for key in TIMES)
+            times = (float(chapter[key]) - self.schedule.zero for key in ("start_time", "end_time"))
+            start, end = (min(max(time, 0), length) for time in times)
             if end - start > 0.001:
                 lines += ["[CHAPTER]", "TIMEBASE=1/1000", f"START={start * slow * 1000:.0f}"]
                 lines += [f"END={end * slow * 1000:.0f}"]
@@ -163,9 +184,6 @@ class Muxing:
         path = self.folder / "chapters.txt"
         path.write_bytes("\n".join([*lines, ""]).encode())
         return path
-
-
-TIMES = ("start_time", "end_time")
 
 
 def _escaped(text: str) -> str:
