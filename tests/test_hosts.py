@@ -16,8 +16,7 @@ from clips import HEIGHT, ROOT, WIDTH, all_samples, blurry_clip, film, run, tool
 from vapoursynth import core
 
 from vsbin.backends.cuda_driver import driver_version
-from vsbin.cli.hosts import PIPE_INTO_MPV
-from vsbin.cli.run import VSPIPE
+from vsbin.cli.hosts import PIPE_INTO_MPV, VSPIPE
 
 EXAMPLES = ROOT / "scripts/examples"
 FRAME_BYTES = WIDTH * HEIGHT * 3 // 2

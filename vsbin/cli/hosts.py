@@ -12,8 +12,8 @@ from pathlib import Path
 
 import vapoursynth as vs
 
-from vsbin.cli.run import VSPIPE
-
+# The program itself, not its Python wrapper, which would leave it running when stopped.
+VSPIPE = Path(vs.__file__).with_name("vspipe.exe" if sys.platform == "win32" else "vspipe")
 # Leaves the name of the Python that runs it, and gives a player something to show.
 WITNESS = """\
 import pathlib, sys, vapoursynth
