@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import shutil
 import signal
@@ -128,18 +129,25 @@ def test_mpv_plays_every_frame_from_the_pipe(video, tmp_path, monkeypatch):
 
 
 def test_the_mpv_example_on_a_clip_as_mpv_gives_it():
-    real = blurry_clip(8)
+    advice = re.search(r"buffered-frames=(\d+):concurrent-frames=(\d+)", (EXAMPLES / "mpv.vpy").read_text())
+    buffered, concurrent = map(int, advice.groups())
+    pan = blurry_clip(8)
+    real = (pan + pan[-2:0:-1]) * 10
     blank = core.std.BlankClip(real, length=2**27 - 1, fpsnum=0)
     frames = list(real.std.RemoveFrameProps("_Matrix").std.SetFrameProps(_ColorSpace=1, _MP_IMAGE=b"\0\1").frames())
+    asked = []
 
     def until_the_end(n, f):
+        asked.append(n)
         if n >= len(frames):
             raise vs.Error("EOF or filter reset/uninit")
         return frames[n]
 
     clip = output_of("mpv.vpy", video_in=blank.std.ModifyFrame(blank, until_the_end))
-    assert np.array_equal(all_samples(clip[:10]), all_samples(real.bin.Interpolate()[:10]))
-    props = clip.get_frame(1).props
+    middle = slice(len(frames), len(frames) + 2 * concurrent)
+    assert np.array_equal(all_samples(clip[middle]), all_samples(real.bin.Interpolate()[middle]))
+    assert max(asked) - min(asked) < buffered * concurrent
+    props = clip.get_frame(middle.start + 1).props
     assert (props["_MP_IMAGE"], props["_DurationDen"]) == (b"\0\1", 48)
     with pytest.raises(vs.Error, match="EOF"):
-        clip.get_frame(16)
+        clip.get_frame(2 * len(frames))
