@@ -1,5 +1,7 @@
 """Each rule of the export, and each back end's forms, against torch."""
 
+import math
+
 import numpy as np
 import onnx
 import pytest
@@ -18,6 +20,11 @@ from vsbin.models.unet import project
 torch.manual_seed(0)
 HEAD, STRIDED, TRANSPOSED = nn.Conv2d(4, 3, 1), nn.Conv2d(4, 6, 3, 2, 2, 2, 2), nn.ConvTranspose2d(4, 2, 4, 2, 1)
 
+
+def scaled(x, *factors):
+    return tuple(math.ceil(side * factor) for side, factor in zip(x.shape[2:], factors, strict=True))
+
+
 TORCH_FUNCTIONS = {
     "arithmetic": lambda x: (2 - x) / (x.abs() + 1) * -x + 3 / (x * x + 1) + x.square() + x**2 + x.abs() ** 1.5,
     "curves": lambda x: x.sigmoid() + x.tanh() + x.exp() + x.sin() + x.cos() + F.relu(x) + F.leaky_relu(x, 0.2),
@@ -32,6 +39,7 @@ TORCH_FUNCTIONS = {
     "softmax": lambda x: torch.softmax(x, 1) + F.softmax(x, dim=-1),
     "product": lambda x: x[:, :1, :3, :12] @ x,
     "indices": lambda x: x[..., 1:-2:3, None, -4:][1, :, :, 0] + x[0, -1, :3, 2:6],
+    "slices of slices": lambda x: x[:, 1:, ::2][:, 1:, 1::2, 3:][..., :-2],
     "joins": lambda x: torch.cat([torch.cat([x, -x], 1), x * x], 1)[:, 3:9] + torch.cat([x, x + 1], 1)[:, 5:6],
     "splits": lambda x: torch.stack([*x.chunk(2, 1), x.split([1, 2, 1], 1)[1], x.split(2, 1)[1]], -1),
     "cuts": lambda x: torch.cat(x.tensor_split([2, 7], -1)[::-1], -1),
@@ -53,8 +61,13 @@ PRIMITIVES = {
     "taps of a smaller flow": lambda x: sampling.sample_along(x[:1], x[1:, :2, :6, :8], (-1, 0.5)),
     "halve": sampling.halve,
     "halve odd sides": lambda x: sampling.halve(x[:, :, :11, :15]),
-    "double": lambda x: sampling.resize(x, (24, 32)),
-    "quadruple": lambda x: sampling.resize(x[:1], (48, 64)),
+    "double": lambda x: sampling.resize(x, scaled(x, 2, 2)),
+    "quadruple": lambda x: sampling.resize(x[:1], scaled(x, 4, 4)),
+    "double the height": lambda x: sampling.resize(x, scaled(x, 2, 1)),
+    "halve the height and double the width": lambda x: sampling.resize(x, scaled(x, 1 / 2, 2)),
+    "quarter": lambda x: sampling.resize(x, scaled(x, 1 / 4, 1 / 4)),
+    "pool": lambda x: F.avg_pool2d(x, min(4, x.shape[2])),
+    "warp far outside": lambda x: sampling.warp(x, x[:, 2:].sign() * 5000, "bicubic"),
     "resize unevenly": lambda x: sampling.resize_flow(x[:, :2], (17, 9)),
     "gaussian": lambda x: sampling.gaussian(x, 1.4),
     "narrow gaussian": lambda x: sampling.gaussian(x[:1, :1], 0.5),
@@ -65,23 +78,31 @@ PRIMITIVES = {
     "project": lambda x: project(x[:1], HEAD),
 }
 FORMS = {"plain": {}, "openvino": openvino_forms.FORMS, "tensorrt": tensorrt_forms.FORMS}
-SHAPE = (2, 4, 12, 16)
+SMALL = (2, 4, 12, 16)
 
 
-def record(functions, forms):
-    return recorded(lambda given: {name: f(given["x"]) for name, f in functions.items()}, (("x", SHAPE),), forms)
+def record(functions, forms, shape=SMALL):
+    return recorded(lambda given: {name: f(given["x"]) for name, f in functions.items()}, (("x", shape),), forms)
 
 
-@pytest.mark.parametrize("forms", FORMS)
-@pytest.mark.parametrize("functions", [TORCH_FUNCTIONS, PRIMITIVES], ids=["torch", "primitives"])
-def test_exported_functions_give_torchs_values(functions, forms):
-    x = torch.randn(SHAPE, generator=torch.Generator().manual_seed(1))
-    file = serialised("test", record(functions, FORMS[forms]))
+@pytest.mark.parametrize(
+    ("functions", "forms", "shape"),
+    [
+        *((functions, forms, SMALL) for functions in (TORCH_FUNCTIONS, PRIMITIVES) for forms in FORMS),
+        # OpenVINO's forms depend on the size, and on the powers of two in it.
+        *((PRIMITIVES, "openvino", (2, 4, *size)) for size in ((64, 128), (60, 70), (63, 65), (1, 2))),
+    ],
+)
+def test_exported_functions_give_torchs_values(functions, forms, shape):
+    x = torch.randn(shape, generator=torch.Generator().manual_seed(1))
+    file = serialised("test", record(functions, FORMS[forms], shape))
     onnx.checker.check_model(file, full_check=True)
     core = openvino.Core()
     outputs = core.compile_model(core.read_model(file), "CPU", SETTINGS)(x.numpy())
+    # Sampling coordinates run from -1 to 1, so their last bit is a share of the width.
+    tolerance = 3e-5 * max(shape[3] / SMALL[3], 1)
     for name, function in functions.items():
-        np.testing.assert_allclose(outputs[name], function(x).detach(), 1e-5, 3e-5, err_msg=name, strict=True)
+        np.testing.assert_allclose(outputs[name], function(x).detach(), 1e-5, tolerance, err_msg=name, strict=True)
 
 
 def test_what_is_computed_twice_or_never_read_is_not_exported():

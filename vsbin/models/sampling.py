@@ -136,11 +136,13 @@ def neighbours(image: Tensor, distance: int) -> list[Tensor]:
     return [padded[:, :, y : y + height, x : x + width] for y, x in corners]
 
 
+@replaceable
 def gradient(image: Tensor) -> tuple[Tensor, Tensor]:
     left, right, above, below = neighbours(image, 1)
     return (right - left) * 0.5, (below - above) * 0.5
 
 
+@replaceable
 def fine_detail(image: Tensor) -> Tensor:
     left, right, above, below = neighbours(image, 1)
     return image - (left + right + above + below) * 0.25

@@ -88,12 +88,13 @@ def _sliced(value: Symbol, axis: int, kept: range) -> Symbol:
     for part, (start, stop) in zip(parts, spans, strict=True):
         if part is not value and start <= kept[0] and kept[-1] < stop:
             return _sliced(part, axis, range(kept.start - start, kept.stop - start, kept.step))
-    return value.recording.apply("slice", value, axis, kept)
-
-
-def plain_slice(value: Symbol, axis: int, kept: range) -> Symbol:
-    shape = replaced(value.shape, axis, len(kept))
-    return value.then("Slice", (kept.start,), (kept.stop,), (axis,), (kept.step,), shape=shape)
+    ranges = [range(side) for side in value.shape]
+    if value.op == "Slice":
+        starts, stops, _, steps = cast(Sequence[tuple[int, ...]], value.inputs[1:])
+        value, ranges = value.source, list(map(range, starts, stops, steps))
+    ranges[axis] = ranges[axis][kept.start : kept.stop : kept.step]
+    starts, stops, steps = zip(*((one.start, one.stop, one.step) for one in ranges), strict=True)
+    return value.then("Slice", starts, stops, tuple(range(value.ndim)), steps, shape=list(map(len, ranges)))
 
 
 def _getitem(value: Symbol, index: Any) -> Symbol:
@@ -157,7 +158,6 @@ RULES: Rules = {
     "cat": _cat,
     "stack": lambda tensors, dim=0: torch.cat([tensor.unsqueeze(dim) for tensor in tensors], dim),
     "getitem": _getitem,
-    "slice": plain_slice,
     "split": _split,
     "tensor_split": _tensor_split,
     "chunk": lambda value, chunks, dim=0: _split(value, math.ceil(value.shape[dim] / chunks), dim),
