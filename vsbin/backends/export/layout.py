@@ -24,7 +24,8 @@ def replaced(shape: Sequence[int], axis: int, *sides: int) -> tuple[int, ...]:
 def _reshape(value: Symbol, *sides: Any) -> Symbol:
     given = _listed(sides)
     shape = tuple(math.prod(value.shape) // -math.prod(given) if side == -1 else side for side in given)
-    if value.op == "Reshape":
+    # A runtime can fold a transpose away only while one node reads it.
+    if value.op == "Reshape" and value.source.op != "Transpose":
         value = value.source
     return value if shape == value.shape else value.then("Reshape", shape, shape=shape)
 

@@ -87,8 +87,11 @@ class OpenVINOBackend(Backend[Array]):
 
 
 def _is_kernel(node: Any) -> bool:
-    """Inputs, constants and nodes that only rename memory have no implementation."""
-    return not node.get_rt_info()["primitiveType"].astype(str).startswith(("unknown", "undef"))
+    """Inputs, constants and nodes that only rename memory run nothing."""
+    kind, method = (node.get_rt_info()[key].astype(str) for key in ("layerType", "primitiveType"))
+    is_view = kind in ("Concatenation", "Split") and method.startswith("unknown")
+    is_constant = all(port.get_node().get_rt_info()["layerType"].astype(str) == "Const" for port in node.input_values())
+    return not (is_view or is_constant or kind in ("Reshape", "Output") or node.get_friendly_name().endswith("_fake"))
 
 
 @lru_cache(maxsize=32)

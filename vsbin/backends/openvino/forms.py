@@ -95,10 +95,10 @@ def avg_pool2d(image: Tensor, cell: Any, *others: Any, **named: Any) -> Tensor:
 
 
 def project(features: Tensor, head: nn.Conv2d) -> Tensor:
-    """As a product it comes out in planes. OpenVINO takes ten times as long to part a convolution's channels."""
-    pixels = features.permute(0, 2, 3, 1).reshape(-1, head.in_channels)
-    planes = (head.weight.flatten(1) @ pixels.T).reshape(1, -1, *size_of(features))
-    return planes.float() + head.get_parameter("bias").float().view(1, -1, 1, 1)
+    """A product with the identity parts the channels ten times as fast as OpenVINO's own reorder."""
+    pixels = head(features).permute(0, 2, 3, 1).reshape(-1, head.out_channels)
+    planes = torch.eye(head.out_channels, dtype=features.dtype) @ pixels.T
+    return planes.reshape(1, -1, *size_of(features)).float()
 
 
 FORMS = {form.__name__: form for form in (sample_along, resize, gaussian, gradient, fine_detail, avg_pool2d, project)}
