@@ -1,6 +1,7 @@
 import pytest
-from clips import HEIGHT, WIDTH, run, tool
+from clips import HEIGHT, WIDTH, interpolate, run, tool
 
+from vsbin.benchmark.footage import SHUTTER, panning_clip, panorama
 from vsbin.benchmark.measure import REACH
 from vsbin.cli.bench import COLUMNS
 from vsbin.cli.main import main
@@ -21,6 +22,13 @@ def test_bench_times_a_model_and_its_peers_and_accounts_for_the_time():
     shares = {part: int(share[:-1]) for part, share in map(str.split, lines[1].split(","))}
     assert min(shares["flow"], shares["between"]) > 0
     assert shares["host"] >= 0
+
+
+@pytest.mark.parametrize(("is_sharp", "angle"), [(False, SHUTTER * 360), (True, 0)])
+def test_the_default_model_finds_the_clips_own_shutter(is_sharp, angle):
+    size, length = (320, 176), 4
+    clip = interpolate(panning_clip(panorama(size, length, is_sharp=is_sharp), size, length))
+    assert clip.get_frame(2).props["BinShutter"] == pytest.approx(angle, rel=0.15)
 
 
 @pytest.mark.parametrize("model", SHIPPED)

@@ -1,6 +1,7 @@
 """The WebGPU back end, really run on the software Vulkan driver that scripts/setup_test_vulkan installs."""
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import sys
@@ -43,7 +44,7 @@ def on_vulkan():
 
 
 def _rendered(backend="webgpu"):
-    return interpolate(blurry_clip(5, vs.YUV420PS), backend=backend)
+    return interpolate(blurry_clip(4, vs.YUV420PS), backend=backend)
 
 
 def _forward():
@@ -61,7 +62,10 @@ def _in_other_orders():
         return [frames[n] for n in sorted(frames)]
 
     with ThreadPoolExecutor(2) as threads:
-        return list(threads.map(shuffled, (0, 1)))
+        orders = list(threads.map(shuffled, (0, 1)))
+    # An editor frees a script at each reload.
+    gc.collect()
+    return orders
 
 
 def test_frames_are_the_same_in_any_order_and_from_two_instances_at_once(on_vulkan):

@@ -73,7 +73,7 @@ def choice(name: str = "auto", precision: str = "auto", device: int = 0) -> str:
 def _chosen(asked: str, setup: Setup, plan: Plan) -> tuple[str, Backend[Any]]:
     if asked != "auto" and (reason := obstacle(asked)):
         raise Refusal(f'backend="{asked}" cannot run: {reason}')
-    passed_over = []
+    passed_over: list[str] = []
     for name in filter(_is_candidate, FASTEST_FIRST) if asked == "auto" else [asked]:
         _check_device(name, setup.device)
         backend = _probed(name, setup, plan) if name in GPU_BACKENDS else unprobed(name, setup)
@@ -94,7 +94,7 @@ def _probed(name: str, setup: Setup, plan: Plan) -> Backend[Any] | str:
     """Or why it cannot be trusted."""
 
     def announce() -> None:
-        setup.say(f'checking backend="{name}" against the CPU; this is done once for each model and card')
+        setup.say(f'checking backend="{name}" against the CPU; the verdict is cached for next time')
 
     try:
         wrong = disagreement(unprobed(name, setup), setup.model, plan, announce)

@@ -25,7 +25,8 @@ class Bindings[Key: Hashable]:
         if key not in self._steps:
             size = max(engine.device_memory_size_v2 for engine in engines.values())
             if size > len(self._workspace):
-                # Their CUDA graphs hold the old address.
+                # Their CUDA graphs hold the old address, and may still be running.
+                getattr(torch, self._device.type).synchronize(self._device)
                 self._steps.clear()
                 self._workspace = torch.empty(size, dtype=torch.uint8, device=self._device)
             self._steps[key] = self._bind(engines[key], (runtime, key))

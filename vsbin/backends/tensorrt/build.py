@@ -25,8 +25,8 @@ polygraphy_trt = import_module("polygraphy.backend.trt")
 def build_engine(onnx: bytes, *, for_this_gpu: bool) -> bytes:
     """`for_this_gpu=False` asks TensorRT-RTX for an engine that suits every card it knows."""
     try:
-        network = polygraphy_trt.network_from_onnx_bytes(onnx, strongly_typed=True)
-        return bytes(polygraphy_trt.engine_bytes_from_network(network, settings(*network[:2], for_this_gpu)))
+        builder, network, _ = parsed = polygraphy_trt.network_from_onnx_bytes(onnx, strongly_typed=True)
+        return bytes(polygraphy_trt.engine_bytes_from_network(parsed, settings(builder, network, for_this_gpu)))
     except PolygraphyException as error:
         cause = str(error).partition("\n")[0]
         raise Refusal(f'TensorRT could not build an engine ({cause}); use backend="cuda"') from None

@@ -4,7 +4,7 @@ from torch import Tensor
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
-    """TensorRT-RTX has no fp32 matrix product for Turing cards. Ours are colour matrices, so the sums are short."""
+    """TensorRT-RTX has no fp32 matrix product for Turing cards. The models' sums are short."""
     return (left.unsqueeze(-1) * right.unsqueeze(-3)).sum(-2)
 
 

@@ -23,7 +23,9 @@ _queueing = threading.RLock()
 class OnDevice:
     """A step's output. It comes to the host only when it is read as an array."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, session: Any) -> None:
+        # Freeing a value after its session is a crash.
+        self._session = session
         self.value, self.shape, self.nbytes = value, tuple(value.shape()), value.tensor_size_in_bytes()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -72,10 +74,12 @@ class WebGPUBackend(Backend[Array | OnDevice]):
                     binding.bind_cpu_input(port.name, np.ascontiguousarray(buffer))
             for name in names:
                 binding.bind_output(name, "webgpu")
-            session.run_with_iobinding(binding)
-            outputs = dict(zip(names, map(OnDevice, binding.get_outputs()), strict=True))
-            del binding
-        return outputs
+            try:
+                session.run_with_iobinding(binding)
+            finally:
+                # The outputs keep the binding alive, and it would keep the inputs beyond their own sessions.
+                binding.clear_binding_inputs()
+            return {name: OnDevice(value, session) for name, value in zip(names, binding.get_outputs(), strict=True)}
 
 
 def _load(device: int, graph: Graph) -> Any:
