@@ -4,19 +4,27 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from clips import all_samples, blurry_clip, film, interpolate, painting, write_video
+import vapoursynth as vs
+from clips import ROOT, all_samples, blurry_clip, clip_of, film, interpolate, painting, psnr, write_video
+from vapoursynth import core
 
 from vsbin.cli.main import main
-from vsbin.models.checkpoint import load_checkpoint
+from vsbin.errors import Refusal
+from vsbin.models.catalogue import WEIGHTS
+from vsbin.models.checkpoint import load_checkpoint, save_checkpoint
 from vsbin.models.flow import flow_both_ways
+from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.paper.network import PaperBIN
 from vsbin.training import loop, pool
 from vsbin.training.augment import varied
 from vsbin.training.blur import expose
+from vsbin.training.codec import compressed, to_codes
 from vsbin.training.excerpts import excerpt
 from vsbin.training.exposures import Protocol, expose_clip
+from vsbin.training.growth import inherit
 from vsbin.training.layers import LayeredShot
 from vsbin.training.paper_task import PaperTask
+from vsbin.training.pyramid_task import restore
 from vsbin.training.sources import Footage, Sources, find_footage
 from vsbin.training.takes import FRAME_TIMES
 
@@ -136,3 +144,33 @@ def test_the_papers_schedule(tree, tmp_path):
     task = PaperTask(PaperBIN(2, features=4, blocks=1), clips * 2, clips, True)
     # Six windows make three batches an epoch.
     assert [task.rate_factor(step, task.full_steps) for step in range(task.full_steps)] == [1] * 120 + [0.2] * 15
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_shots_come_back_from_the_codec_in_their_places_and_a_little_worse(seed):
+    shots = torch.from_numpy(np.stack([film(range(4), size=(64, 64), seed=each) for each in range(3)]))
+    planes = to_codes(shots[:, :, :1], (shots[:, :, 1:] - 0.5)[..., ::2, ::2])
+    for before, after in zip(planes, compressed(np.random.default_rng(seed), *planes), strict=True):
+        assert 0 < (after - before).abs().mean((2, 3, 4)).max() < 7
+
+
+def test_training_unrolls_the_steps_that_the_filter_runs():
+    frames = film(range(6), 1.0)
+    luma = torch.from_numpy(frames[None, :, :1])
+    scenes = {"luma": luma, "chroma": torch.zeros(1, 6, 2, 32, 48), "time": torch.tensor([0.5])}
+    scenes["flows"] = flow_both_ways(luma[0, :-1], luma[0, 1:])[None]
+    with torch.no_grad():
+        sharp = restore(load_checkpoint(WEIGHTS / "default.safetensors").eval(), scenes, torch.ones(1))["sharpen"]
+    result = interpolate(core.std.ShufflePlanes(clip_of(frames), 0, vs.GRAY), shutter=360, factor=1)
+    assert psnr(all_samples(result[2:4]), sharp["luma"].clamp(0, 1).flatten(1).numpy()) > 85
+
+
+def test_a_network_grown_from_a_format_1_checkpoint_starts_out_doing_the_same(tmp_path):
+    parent = load_checkpoint(old := ROOT / "tests/data/format1_guided.safetensors")
+    inherit(grown := GuidedBIN(**parent.options | {"witnesses": True}), parent)
+    save_checkpoint(grown, new := tmp_path / "grown.safetensors")
+    clip = blurry_clip(5, vs.GRAYS)
+    before, after = (all_samples(interpolate(clip, model=str(path), shutter=300, factor=1)) for path in (old, new))
+    assert psnr(after, before) > psnr(all_samples(clip), before) + 10
+    with pytest.raises(Refusal, match="not of this preset"):
+        inherit(GuidedBIN(), parent)

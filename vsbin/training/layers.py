@@ -10,7 +10,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vsbin.training.sources import Sources
-from vsbin.training.textures import TEXTURE_SIZE, lettering, log_uniform, outline, smooth_noise, texture
+from vsbin.training.textures import (
+    TEXTURE_SIZE,
+    balls_and_rings,
+    lettering,
+    log_uniform,
+    outline,
+    smooth_noise,
+    texture,
+)
 
 LEVEL_PAN_SHARE = 0.15
 STEADY_SHARE = 0.12
@@ -18,6 +26,7 @@ STEADY_SHARE = 0.12
 JERKY_SHARE = 0.28
 HANDHELD_SHARE = 0.35
 OVERLAY_SHARE = 0.2
+FINE_THINGS_SHARE = 0.12
 BRIGHT_SHARE = 0.15
 
 
@@ -59,6 +68,9 @@ class LayeredShot:
         if rng.random() < STEADY_SHARE:
             self.speed = log_uniform(rng, 0.4, 24)
             self._layers = [_steady(rng, _layer(rng, texture(rng, sources), size, self.speed))]
+        elif rng.random() < FINE_THINGS_SHARE:
+            self.speed = log_uniform(rng, 7, 26)
+            self._layers = _fine_things(rng, sources, size, self.speed)
         else:
             is_jerky = rng.random() < JERKY_SHARE
             self.speed = log_uniform(rng, 2, 16 if is_jerky else 26)
@@ -96,6 +108,22 @@ def _scenery(rng: Generator, sources: Sources, size: int, speed: float, is_jerky
     return [replace(layer, shake=shake) for layer in layers]
 
 
+def _fine_things(rng: Generator, sources: Sources, size: int, speed: float) -> list[Layer]:
+    """Balls, rings or credits that outrun their own width, before a background that may be plain."""
+    style = rng.random()
+    backdrop = texture(rng, sources) * (rng.uniform(0, 0.1) if style > 0.8 else rng.uniform(0.5, 1))
+    opacity = balls_and_rings(rng) if style < 0.7 else lettering(rng)
+    paint = _paint(rng, sources, opacity, see_through=0.3)
+    pace = speed * rng.uniform(0.2, 0.8) * (rng.random() < 0.5)
+    return [_steady(rng, _layer(rng, picture, size, each)) for picture, each in ((backdrop, pace), (paint, speed))]
+
+
+def _paint(rng: Generator, sources: Sources, opacity: Tensor, see_through: float) -> Tensor:
+    colour = torch.full((3, TEXTURE_SIZE, TEXTURE_SIZE), rng.uniform(0.8, 1) if rng.random() < 0.75 else 0.05)
+    picture = texture(rng, sources) if rng.random() < 0.2 else colour
+    return torch.cat([picture, opacity * (rng.uniform(0.25, 0.8) if rng.random() < see_through else 1)])
+
+
 def _shake(rng: Generator, speed: float) -> Tensor:
     """A hand trembles within one exposure, so each frame's blur differs from what the flow predicts."""
     rates = torch.tensor([[log_uniform(rng, low, 2.5 * low)] for low in (0.5, 1.2, 3)])
@@ -105,10 +133,7 @@ def _shake(rng: Generator, speed: float) -> Tensor:
 
 def _overlay(rng: Generator, sources: Sources, size: int) -> Layer:
     """Subtitles, a score or a logo: still, pixel for pixel, and at times see-through."""
-    colour = torch.full((3, TEXTURE_SIZE, TEXTURE_SIZE), rng.uniform(0.8, 1) if rng.random() < 0.75 else 0.05)
-    picture = texture(rng, sources) if rng.random() < 0.2 else colour
-    opacity = lettering(rng) if rng.random() < 0.8 else outline(rng)
-    picture = torch.cat([picture, opacity * (rng.uniform(0.25, 0.8) if rng.random() < 0.4 else 1)])
+    picture = _paint(rng, sources, lettering(rng) if rng.random() < 0.8 else outline(rng), see_through=0.4)
     return replace(_layer(rng, picture, size, 0), picture=picture, placement=torch.eye(2) * (2 / TEXTURE_SIZE))
 
 

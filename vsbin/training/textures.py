@@ -68,13 +68,20 @@ def outline(rng: Generator) -> Tensor:
             width = int(log_uniform(rng, 1, 24))
             cv2.line(mask, centre.astype(int).tolist(), tip.astype(int).tolist(), (255,), width, cv2.LINE_AA)
     elif style < 0.9:
-        for _ in range(rng.integers(3, 14)):
-            is_ball = rng.random() < 0.7
-            radius = int(rng.integers(2, 9) if is_ball else rng.integers(15, 70))
-            width = cv2.FILLED if is_ball else int(rng.integers(1, 4))
-            cv2.circle(mask, rng.integers(70, 250, 2).tolist(), radius, (255,), width, cv2.LINE_AA)
+        return balls_and_rings(rng)
     else:
         _scribbled(rng, mask, (255,))
+    return torch.from_numpy(mask)[None] / 255
+
+
+def balls_and_rings(rng: Generator) -> Tensor:
+    mask = np.zeros((TEXTURE_SIZE, TEXTURE_SIZE), np.uint8)
+    ball_share = rng.uniform(0.6, 1.2)
+    for _ in range(rng.integers(4, 16)):
+        is_ball = rng.random() < ball_share
+        radius = int(rng.integers(2, 9) if is_ball else rng.integers(15, 70))
+        width = cv2.FILLED if is_ball else int(rng.integers(1, 4))
+        cv2.circle(mask, rng.integers(70, 250, 2).tolist(), radius, (255,), width, cv2.LINE_AA)
     return torch.from_numpy(mask)[None] / 255
 
 

@@ -69,7 +69,7 @@ class MiddleLevel(nn.Module):
         differences += [fine_detail(early), fine_detail(late)]
         cues = [compress(torch.cat(differences, 1)), compress(disagreement, 60).abs()]
         sources = [given(SMALL, "luma", offset) for offset in AROUND]
-        overlay = Overlay(sources, first, second, full, time) if self.spares_overlays else None
+        overlay = Overlay(sources, first, second, pair, time) if self.spares_overlays else None
         cues += overlay.cues if overlay else []
         small = halve(blend)
         context = [compress_length(8 * sizes), compress(motion, 1), compress(pair.middle - small), small - 0.5]

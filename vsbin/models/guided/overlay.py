@@ -10,26 +10,32 @@ import torch
 from torch import Tensor
 
 from vsbin.models.guided.blend import Blend
-from vsbin.models.sampling import halve, resize, resize_flow, size_of, warp
+from vsbin.models.guided.motion import Pair
+from vsbin.models.sampling import resize, resize_flow, size_of, warp
 from vsbin.models.unet import compress
 
 # A pixel that changes by this much over four frames counts as half still.
 RESTLESSNESS = 0.02
+# And one that its flow misses by this much counts as half unexplained.
+MISFIT = 0.03
 
 
 class Overlay:
     CUES, OUTPUTS = 8, 7
 
-    def __init__(self, sources: Sequence[Tensor], first: Tensor, second: Tensor, motion: Tensor, time: Tensor) -> None:
-        """`sources` are the four frames around, at the working size. The rest are at the size that level 3 sees."""
+    def __init__(self, sources: Sequence[Tensor], first: Tensor, second: Tensor, pair: Pair, time: Tensor) -> None:
+        """`sources` are the four frames around, at the working size. The rest are as level 3 sees them."""
         self._time = time
-        change = torch.cat([(later - earlier).abs() for earlier, later in pairwise(sources)], 1).amax(1, keepdim=True)
-        self._still = 1 / (1 + change * change / RESTLESSNESS**2)
-        # What the motion fails to explain in both frames alike is the overlay's own.
-        first, second, motion = first.detach(), second.detach(), motion.detach()
-        ahead, behind = first - warp(second, motion), second - warp(first, -motion)
+        first, second, size = first.detach(), second.detach(), size_of(first)
+        forward, backward, motion = (resize_flow(way, size) for way in (*pair.flows.chunk(2, 1), pair.motion.detach()))
+        ahead, behind = first - warp(second, forward), second - warp(first, backward)
+        # What the flow fails to explain in both frames alike is the overlay's own.
         own = torch.minimum(ahead, behind).relu() - torch.minimum(-ahead, -behind).relu()
-        still = self._still if size_of(self._still) == size_of(first) else halve(self._still)
+        # A background is still as well, while something crosses it between two frames. But its flow explains it.
+        misfit = resize(ahead * ahead + behind * behind, size_of(sources[0]))
+        change = torch.cat([(later - earlier).abs() for earlier, later in pairwise(sources)], 1).amax(1, keepdim=True)
+        self._still = misfit / (misfit + MISFIT**2) / (1 + change * change / RESTLESSNESS**2)
+        still = resize(self._still, size)
         both = torch.cat([still, own], 1)
         early, late = warp(both, -motion * time), warp(both, motion * (1 - time))
         self._touches = torch.cat([own, early[:, 1:], late[:, 1:], ahead, behind], 1)
