@@ -21,6 +21,8 @@ from vsbin.errors import Refusal
 from vsbin.models.paper.rgb import level0
 
 needs_rtx = pytest.mark.skipif(not build.IS_RTX, reason="it is about TensorRT-RTX")
+# Polygraphy sets a timing cache, which TensorRT-RTX ignores.
+pytestmark = pytest.mark.filterwarnings("ignore:.*Timing cache operations:DeprecationWarning")
 can_build = pytest.mark.skipif(
     not build.IS_RTX and not torch.cuda.is_available(), reason="full TensorRT needs a GPU to build"
 )

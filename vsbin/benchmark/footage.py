@@ -35,11 +35,12 @@ def panorama(size: tuple[int, int], length: int, *, is_sharp: bool = False) -> N
 def panning_clip(picture: NDArray[np.uint8], size: tuple[int, int], length: int) -> vs.VideoNode:
     """8-bit 4:2:0, from a panorama."""
     blank = vs.core.std.BlankClip(width=size[0], height=size[1], format=vs.YUV420P8, length=length)
+    planes = [(picture[0], 1), *((plane[::2, ::2].copy(), 2) for plane in picture[1:])]
 
     def film(n: int, f: vs.VideoFrame) -> vs.VideoFrame:
         frame, left = f.copy(), n * pan(size[0])
-        for plane, stride in enumerate((1, 2, 2)):
-            np.copyto(np.asarray(frame[plane]), picture[plane, ::stride, left : left + size[0] : stride])
+        for index, (plane, scale) in enumerate(planes):
+            np.copyto(np.asarray(frame[index]), plane[:, left // scale : (left + size[0]) // scale])
         return frame
 
     return blank.std.ModifyFrame(blank, film).std.SetFrameProps(_Matrix=1)

@@ -89,13 +89,14 @@ def _sliced(value: Symbol, axis: int, kept: range) -> Symbol:
     for part, (start, stop) in zip(parts, spans, strict=True):
         if part is not value and start <= kept[0] and kept[-1] < stop:
             return _sliced(part, axis, range(kept.start - start, kept.stop - start, kept.step))
-    ranges = [range(side) for side in value.shape]
+    ranges = {}
     if value.op == "Slice":
-        starts, stops, _, steps = cast(Sequence[tuple[int, ...]], value.inputs[1:])
-        value, ranges = value.source, list(map(range, starts, stops, steps))
-    ranges[axis] = ranges[axis][kept.start : kept.stop : kept.step]
-    starts, stops, steps = zip(*((one.start, one.stop, one.step) for one in ranges), strict=True)
-    return value.then("Slice", starts, stops, tuple(range(value.ndim)), steps, shape=list(map(len, ranges)))
+        starts, stops, axes, steps = cast(Sequence[tuple[int, ...]], value.inputs[1:])
+        value, ranges = value.source, dict(zip(axes, map(range, starts, stops, steps), strict=True))
+    ranges[axis] = ranges.get(axis, range(value.shape[axis]))[kept.start : kept.stop : kept.step]
+    bounds = zip(*((one.start, one.stop, along, one.step) for along, one in sorted(ranges.items())), strict=True)
+    shape = [len(ranges.get(along, range(side))) for along, side in enumerate(value.shape)]
+    return value.then("Slice", *bounds, shape=shape)
 
 
 def _getitem(value: Symbol, index: Any) -> Symbol:
