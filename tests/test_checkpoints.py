@@ -44,7 +44,7 @@ BAD_FILES = {
     "a web page": (lambda path: path.write_text("<!doctype html>"), "damaged"),
     "ours, cut short": (lambda path: path.write_bytes(SHIPPED.read_bytes()[:-100]), "cut short"),
     "theirs, cut short": (cut_short, "cut short"),
-    "newer": (lambda path: rewritten(path, vsbin_format="2"), "newer"),
+    "newer": (lambda path: rewritten(path, vsbin_format="3"), "newer"),
     "unknown architecture": (lambda path: rewritten(path, architecture="rife"), "another network"),
     "wrong options": (lambda path: rewritten(path, options='{"state_width": 8}'), "another network"),
     "absurd options": (lambda path: rewritten(path, options='{"refinements": 1000000000}'), "another network"),

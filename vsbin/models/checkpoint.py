@@ -18,7 +18,8 @@ from vsbin.models.network import Network
 from vsbin.models.paper.network import PaperBIN
 from vsbin.models.paper.released import translate
 
-FORMAT_VERSION = 1
+# Format 2 added options to the guided architecture. Their defaults are the network of format 1.
+FORMAT_VERSION = 2
 ARCHITECTURES: dict[str, type[Network]] = {"guided": GuidedBIN, "paper": PaperBIN}
 # No count of layers is greater, so a damaged header cannot ask for a network that takes hours to lay out.
 MOST_LAYERS = 64
