@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from clips import HEIGHT, ROOT, WIDTH, run
@@ -64,9 +65,14 @@ def codecs(name):
     return [stream["codec_name"] for stream in streams(name)]
 
 
-def times(name, stream="v:0"):
-    frames = probe(f"-select_streams {stream} -show_entries frame=best_effort_timestamp_time {name}")["frames"]
-    return np.array([float(frame.get("best_effort_timestamp_time", "nan")) for frame in frames])
+def frames(name, **stream):
+    """In this process, since starting ffmpeg takes longer than any of these files does."""
+    with av.open(name) as file:
+        return list(file.decode(**stream))
+
+
+def times(name, video=0):
+    return np.array([frame.time for frame in frames(name, video=video)])
 
 
 def decoded(name, pixel_format="gray", size=(WIDTH, HEIGHT), reading=""):
@@ -98,20 +104,22 @@ def clap(rate, at):
 
 
 def flash_time(name):
-    return times(name)[np.argmax(decoded(name).mean((1, 2, 3)) > 240)]
+    return next(frame.time for frame in frames(name, video=0) if np.mean(frame.to_ndarray(format="rgb24")) > 240)
+
+
+def _sound_pieces(name):
+    mono = av.AudioResampler("flt", "mono", 48000)
+    return [(frame.time, piece.to_ndarray()[0]) for frame in frames(name, audio=0) for piece in mono.resample(frame)]
 
 
 def sound(name):
-    return np.frombuffer(ffmpeg(f"-i {name} -map 0:a:0 -ac 1 -ar 48000 -f f32le -"), np.float32)
+    return np.concatenate([samples for _, samples in _sound_pieces(name)])
 
 
 def tone_time(name):
     """By the timestamp of the very packet in which it begins."""
-    frames = probe(f"-select_streams a:0 -show_entries frame=best_effort_timestamp_time,nb_samples {name}")["frames"]
-    starts = np.cumsum([0, *(frame["nb_samples"] for frame in frames)])
-    onset = np.argmax(np.abs(sound(name)) > 0.2)
-    packet = np.searchsorted(starts, onset, "right") - 1
-    return float(frames[packet]["best_effort_timestamp_time"]) + (onset - starts[packet]) / 48000
+    pieces = ((time, np.flatnonzero(np.abs(samples) > 0.2)) for time, samples in _sound_pieces(name))
+    return next(time + loud[0] / 48000 for time, loud in pieces if len(loud))
 
 
 def lag(name):

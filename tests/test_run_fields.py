@@ -101,7 +101,7 @@ def test_whole_pictures_flagged_as_interlaced_are_left_whole(vsbin):
 
 def test_pictures_that_straddle_two_frames_are_put_together(vsbin):
     pictures = write_pan(12, 25)
-    ffmpeg(f"-i pan.mkv -vf phase=t,setfield=tff {FLAGGED} in.mkv")
+    ffmpeg(f"-i pan.mkv -vf phase=b,setfield=tff {FLAGGED} in.mkv")
     assert "pair into whole pictures" in vsbin(f"in.mkv out.mkv --factor 1 {LOSSLESS}")[0]
     assert psnr(decoded("out.mkv")[1:-1] / 255, pictures[shown("out.mkv", pictures)][1:-1] / 255) > 38
 

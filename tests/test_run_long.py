@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import numpy as np
 import psutil
 import pytest
 from clips import tool
-from media import LOSSLESS, both_ffmpegs, card, cases, checksums, contents, decoded, ffmpeg, times, tone, vsbin
+from media import LOSSLESS, card, cases, checksums, contents, decoded, ffmpeg, times, tone, vsbin
 
 from vsbin.jobs import convert
 from vsbin.jobs.writing.chunks import Chunk
@@ -218,8 +220,7 @@ def test_chunks_with_reordered_frames_join_at_their_exact_times(vsbin, output):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
-@both_ffmpegs
-@pytest.mark.parametrize("draft", ["000000.mp4", "whole.mp4"])
+@cases("draft", ("whole.mp4",), ("whole.mp4",), ("000000.mp4",))
 def test_a_full_disk_is_an_error_that_keeps_the_old_file(vsbin, draft, monkeypatch):
     ffmpeg(f"{card(5)} {tone()} -t 0.4 in.mp4")
     Path("out.mp4").write_text("the last encode")
@@ -260,22 +261,31 @@ def test_a_result_that_is_short_of_frames_never_takes_its_name(vsbin):
 @pytest.mark.usefixtures("gated")
 def test_a_cluster_that_loses_a_worker_gives_the_frames_of_a_plain_run(vsbin):
     distributed = pytest.importorskip("distributed")
-    vsbin(f"in.mkv plain.mkv --end 60 {LOSSLESS}", backend=None)
+    vsbin(f"in.mkv plain.mkv --end 50 {LOSSLESS}", backend=None)
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
     with distributed.LocalCluster(n_workers=0, processes=False, protocol="tcp", **local) as cluster:
         joining = [tool("dask"), "worker", cluster.scheduler_address, "--host", "127.0.0.1", "--nthreads", "1"]
         quiet = ["--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         workers = [subprocess.Popen([*joining, *quiet], stderr=subprocess.DEVNULL) for _ in range(2)]
-        try:
-            with held_at(35, "--end", "60", "--cluster", cluster.scheduler_address) as command:
-                until(lambda: waiting() >= {worker.pid for worker in workers})
+        Path("gate").write_text("22")
+
+        def kill_one_in_mid_chunk():
+            try:
+                until(lambda: waiting() >= {worker.pid for worker in workers} or ended.is_set())
                 workers[0].kill()
+                return not ended.is_set()
+            finally:
                 Path("gate").unlink()
-                said = command.communicate(timeout=PATIENCE)[1]
+
+        ended = threading.Event()
+        killing = ThreadPoolExecutor().submit(kill_one_in_mid_chunk)
+        try:
+            vsbin(f"in.vpy out.mkv --end 50 {LOSSLESS} --cluster {cluster.scheduler_address}", backend=None)
         finally:
+            ended.set()
             for worker in workers:
                 worker.kill()
                 worker.wait()
-    assert command.returncode == 0, said
+    assert killing.result()
     assert checksums("out.mkv") == checksums("plain.mkv")
     assert not list(Path().glob(".*"))

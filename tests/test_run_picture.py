@@ -5,7 +5,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import HEIGHT, WIDTH, psnr
-from media import LOSSLESS, SIZE, both_ffmpegs, card, cases, codecs, decoded, ffmpeg, probe, streams, times, vsbin
+from media import (
+    LOSSLESS,
+    SIZE,
+    card,
+    cases,
+    decoded,
+    ffmpeg,
+    frames,
+    probe,
+    streams,
+    times,
+    vsbin,
+)
 
 __all__ = ["vsbin"]
 
@@ -27,21 +39,19 @@ def hdr10(name):
     return [np.divide(*map(float, f"{values[key]}/1".split("/")[:2])) for key in keys]
 
 
-@both_ffmpegs
-@pytest.mark.parametrize(
-    ("tags", "output", "options"),
-    [
-        ("range=tv:colorspace=bt709:color_trc=bt709:color_primaries=bt709", "out.mp4", ""),
-        ("range=pc:colorspace=bt470bg:color_trc=smpte170m:color_primaries=bt470bg", "out.webm", ""),
-        ("range=pc:colorspace=bt709:color_trc=iec61966-2-1:color_primaries=smpte432", "out.mkv", "-pix_fmt yuv444p"),
-    ],
+@cases(
+    "tags output options",
+    *[("range=tv:colorspace=bt709:color_trc=bt709:color_primaries=bt709", "out.mp4", "")] * 2,
+    ("range=pc:colorspace=bt709:color_trc=iec61966-2-1:color_primaries=smpte432", "out.mkv", "-pix_fmt yuv444p"),
+    ("range=pc:colorspace=bt470bg:color_trc=smpte170m:color_primaries=bt470bg", "out.webm", ""),
 )
 def test_a_colour_keeps_its_codes_and_tags(vsbin, tags, output, options):
     ffmpeg(f"-f lavfi -i color=s={SIZE} -vf geq=81:107:192,setparams={tags} -frames:v 2 -c:v ffv1 in.mkv")
     assert vsbin(f"in.mkv {output} --encoder '{options}'") == []
     codes = np.frombuffer(first_frame(output), np.uint8)
     assert np.allclose([codes[0], codes[WIDTH * HEIGHT], codes[-1]], [81, 107, 192], atol=1)
-    assert [streams(output)[0].get(tag) for tag in TAGS] == [streams("in.mkv")[0][tag] for tag in TAGS]
+    (video,) = streams(output)
+    assert [video.get(tag) for tag in TAGS] == [setting.partition("=")[2] for setting in tags.split(":")]
 
 
 @cases(
@@ -112,7 +122,7 @@ def test_an_odd_size_is_never_cropped(vsbin, choice, size, notes):
     ffmpeg(f"{card()} -vf scale=95:63 -frames:v 2 -c:v mjpeg -q:v 2 -pix_fmt yuvj420p in.avi")
     assert ["odd size" in line for line in vsbin(f"in.avi {choice}")] == [True] * notes
     output = choice.split()[0]
-    assert (streams(output)[0]["width"], streams(output)[0]["height"]) == size
+    assert {(frame.width, frame.height) for frame in frames(output, video=0)} == {size}
     assert psnr(decoded(output, size=size)[0, :63, :95] / 255, decoded("in.avi", size=(95, 63))[0] / 255) > 30
 
 
@@ -134,7 +144,6 @@ def test_a_rotated_video_stays_upright(vsbin, pixel_format, angle, size):
     assert streams("out.mp4")[0]["sample_aspect_ratio"] == "1:2"
 
 
-@both_ffmpegs
 def test_a_gif_keeps_its_colours_and_delays_in_a_file_that_players_accept(vsbin):
     delays = "settb=1/100,setpts='4*N+30*gte(N,2)'"
     flat = f'-f lavfi -i "color=0xDB4855:s={SIZE},format=rgb24,split[a][b];[a]palettegen=stats_mode=single[p];'
@@ -175,7 +184,8 @@ def test_video_becomes_pictures_and_pictures_video_in_the_same_colours(vsbin):
     vsbin("%d.png out.mov --input-fps 24000/1001")
     for name in ("1.png", "1.jpg", "out.mov"):
         assert np.abs(decoded(name, "rgb24")[0] - [190, 46, 31]).max() <= 3
-    assert (codecs("out.mov"), streams("out.mov")[0]["r_frame_rate"]) == (["h264"], "48000/1001")
+    (video,) = streams("out.mov")
+    assert (video["codec_name"], video["r_frame_rate"]) == ("h264", "48000/1001")
 
 
 def test_a_script_is_a_source_with_its_own_folder_durations_and_transparency(vsbin):

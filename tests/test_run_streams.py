@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from media import (
     LOSSLESS,
-    both_ffmpegs,
     card,
     cases,
     checksums,
@@ -90,7 +89,8 @@ def test_sound_that_the_container_cannot_hold_is_converted(vsbin, source, audio,
     ffmpeg(f"{clap(25, 0.2)} -t 0.4 -c:v libx264 -c:a {audio} {source}")
     (said,) = vsbin(f"{source} {output}")
     assert "so it is converted" in said
-    assert (codecs(output)[1], streams(output)[1]["channels"]) == (converted, streams(source)[1]["channels"])
+    after = streams(output)[1]
+    assert (after["codec_name"], after["channels"]) == (converted, streams(source)[1]["channels"])
     assert lag(output) == pytest.approx(lag(source), abs=0.01)
 
 
@@ -103,11 +103,11 @@ def test_subtitles_are_converted_from_each_container_to_the_next(vsbin):
         ("b.mkv", "c.webm", "webvtt"),
     ]:
         vsbin(f"{source} {output} --factor 1")
-        assert (codecs(output)[1], streams(output)[1]["tags"]["language"]) == (codec, "fra")
+        lines = streams(output)[1]
+        assert (lines["codec_name"], lines["tags"]["language"]) == (codec, "fra")
         assert subtitles(output) == [(0.1, 0.3, "Hello")]
 
 
-@both_ffmpegs
 def test_cover_art_a_second_video_and_fonts_are_kept_or_named(vsbin):
     ffmpeg(f"{card()} -frames:v 1 cover.jpg")
     inputs = f"{card(10)} -f lavfi -i testsrc=s=32x32:r=5 {tone()} -i cover.jpg -map 0 -map 1 -map 2 -map 3"
@@ -115,11 +115,12 @@ def test_cover_art_a_second_video_and_fonts_are_kept_or_named(vsbin):
     ffmpeg(f"{inputs} -t 0.4 -c:v:2 copy -disposition:v:2 attached_pic {dated} in.mp4")
     for source, output in [("in.mp4", "a.mkv"), ("a.mkv", "b.mp4")]:
         assert vsbin(f"{source} {output}") == []
-        assert codecs(output) == ["h264", "h264", "aac", "mjpeg"]
-        assert streams(output)[3]["disposition"]["attached_pic"]
+        facts = probe(f"-show_streams -show_format {output}")
+        assert [stream["codec_name"] for stream in facts["streams"]] == ["h264", "h264", "aac", "mjpeg"]
+        assert facts["streams"][3]["disposition"]["attached_pic"]
         assert ffmpeg(f"-i {output} -map 0:3 -c copy -f image2pipe -") == Path("cover.jpg").read_bytes()
-        assert len(times(output, "v:1")) == 2
-        tags = probe(f"-show_format {output}")["format"]["tags"]
+        assert len(times(output, video=1)) == 2
+        tags = facts["format"]["tags"]
         assert (tags["title"], tags["creation_time"][:19]) == ("Holiday", "2020-02-03T04:05:06")
 
     Path("font.ttf").write_text("letters")

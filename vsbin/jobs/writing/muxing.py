@@ -85,7 +85,7 @@ class Muxing:
         return Retiming(slow, self.schedule.end / slow) if self.request.is_section or slow != 1 else None
 
     def _failure(self, sample: Path, ways: Sequence[Way]) -> str | None:
-        if not ways and not self.request.encoder:
+        if not ways and not split_options(self.request.encoder)[1]:
             return None
         try:
             target = ["-t", "1", str(sample.with_stem("rehearsal"))]
