@@ -24,7 +24,8 @@ def replaced(shape: Sequence[int], axis: int, *sides: int) -> tuple[int, ...]:
 def _reshape(value: Symbol, *sides: Any) -> Symbol:
     given = _listed(sides)
     shape = tuple(math.prod(value.shape) // -math.prod(given) if side == -1 else side for side in given)
-    if value.op == "Reshape":
+    # A runtime can fold a transpose away only while one node reads it.
+    if value.op == "Reshape" and value.source.op != "Transpose":
         value = value.source
     return value if shape == value.shape else value.then("Reshape", shape, shape=shape)
 
@@ -88,12 +89,14 @@ def _sliced(value: Symbol, axis: int, kept: range) -> Symbol:
     for part, (start, stop) in zip(parts, spans, strict=True):
         if part is not value and start <= kept[0] and kept[-1] < stop:
             return _sliced(part, axis, range(kept.start - start, kept.stop - start, kept.step))
-    return value.recording.apply("slice", value, axis, kept)
-
-
-def plain_slice(value: Symbol, axis: int, kept: range) -> Symbol:
-    shape = replaced(value.shape, axis, len(kept))
-    return value.then("Slice", (kept.start,), (kept.stop,), (axis,), (kept.step,), shape=shape)
+    ranges = {}
+    if value.op == "Slice":
+        starts, stops, axes, steps = cast(Sequence[tuple[int, ...]], value.inputs[1:])
+        value, ranges = value.source, dict(zip(axes, map(range, starts, stops, steps), strict=True))
+    ranges[axis] = ranges.get(axis, range(value.shape[axis]))[kept.start : kept.stop : kept.step]
+    bounds = zip(*((one.start, one.stop, along, one.step) for along, one in sorted(ranges.items())), strict=True)
+    shape = [len(ranges.get(along, range(side))) for along, side in enumerate(value.shape)]
+    return value.then("Slice", *bounds, shape=shape)
 
 
 def _getitem(value: Symbol, index: Any) -> Symbol:
@@ -157,7 +160,6 @@ RULES: Rules = {
     "cat": _cat,
     "stack": lambda tensors, dim=0: torch.cat([tensor.unsqueeze(dim) for tensor in tensors], dim),
     "getitem": _getitem,
-    "slice": plain_slice,
     "split": _split,
     "tensor_split": _tensor_split,
     "chunk": lambda value, chunks, dim=0: _split(value, math.ceil(value.shape[dim] / chunks), dim),
