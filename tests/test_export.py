@@ -36,6 +36,7 @@ TORCH_FUNCTIONS = {
     "constants": lambda x: x.new_tensor([1, 2, 3, 4]).view(4, 1, 1) / (x * x + 1) - torch.full_like(x, 2),
     "fills": lambda x: torch.cat([x, torch.zeros_like(x), torch.ones_like(x), x.new_ones(2, 1, 12, 16)], 1),
     "reductions": lambda x: x.sum(1) + x.mean((1, 2), keepdim=True)[:, 0] + x.amax(-3) * x.amin(1) + x.prod(1),
+    "mean of a picture": lambda x: x.mean((2, 3), keepdim=True),
     "softmax": lambda x: torch.softmax(x, 1) + F.softmax(x, dim=-1),
     "product": lambda x: x[:, :1, :3, :12] @ x,
     "indices": lambda x: x[..., 1:-2:3, None, -4:][1, :, :, 0] + x[0, -1, :3, 2:6],

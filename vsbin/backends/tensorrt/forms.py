@@ -1,6 +1,11 @@
 """What TensorRT needs in a form of its own. The rest is exported as the model has it."""
 
+from collections.abc import Sequence
+
 from torch import Tensor
+from torch.nn import functional as F
+
+from vsbin.backends.export import arithmetic
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
@@ -8,4 +13,11 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     return (left.unsqueeze(-1) * right.unsqueeze(-3)).sum(-2)
 
 
-FORMS = {"matmul": matmul}
+def mean(image: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Tensor:
+    """TensorRT-RTX 1.7's compiler fails when it fuses a whole picture's mean with sampling. Pools stay apart."""
+    if dim != (2, 3) or not keepdim or image.ndim != 4:
+        return arithmetic.RULES["mean"](image, dim, keepdim)
+    return F.avg_pool2d(F.avg_pool2d(image, (1, image.shape[3])), (image.shape[2], 1))
+
+
+FORMS = {"matmul": matmul, "mean": mean}
