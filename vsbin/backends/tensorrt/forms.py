@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vsbin.backends.export import arithmetic
+from vsbin.backends.export.symbol import Rules
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
@@ -20,4 +21,4 @@ def mean(image: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = 
     return F.avg_pool2d(F.avg_pool2d(image, (1, image.shape[3])), (image.shape[2], 1))
 
 
-FORMS = {"matmul": matmul, "mean": mean}
+FORMS: Rules = {"matmul": matmul, "mean": mean}
