@@ -16,6 +16,7 @@ from vsbin.jobs.reading.piped import PipedDecoder
 from vsbin.jobs.reading.timeline import Seconds
 
 NO_TIMESTAMP = -(2**63)
+MOST_CACHED_MEGABYTES = 1000
 # ffmpeg's own decoders skip the transparency.
 ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 EXACTLY_SEEKABLE = ("matroska", "mov")
@@ -78,12 +79,15 @@ class VideoFile:
         return ALPHA_DECODERS.get(self.stream.get("codec_name", "")) if tags.get("alpha_mode") == "1" else None
 
     def _read(self, **options: Any) -> Any:
+        # Its default of 100 MB is thousands of small frames, and too few large ones for the filter's window.
+        megabytes = 3 * self.stream["width"] * self.stream["height"] * self.frames_kept >> 20
         return vs.core.bs.VideoSource(
             os.fsencode(self.name),
             track=self.stream["index"],
             start_number=self.first_number,
             # Threads hide damage differently each time, and BestSource then fails to recognise the frame.
             threads=int(self.is_damaged),
+            cachesize=min(megabytes + 1, MOST_CACHED_MEGABYTES),
             cachemode=4,
             cachepath=os.fsencode(self.index_folder / ("damaged" if self.is_damaged else "index")),
             showprogress=False,
