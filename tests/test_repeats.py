@@ -32,7 +32,9 @@ def test_repeats_give_way_to_even_motion(holds, model):
 
 
 def test_a_repeat_is_found_through_codec_noise(tmp_path):
-    clip = through_x264(drawn([2] * 6), tmp_path / "twos.mkv", 20)
+    frames = film(np.arange(12) // 2 * 2, velocity=VELOCITY)
+    dithered = frames + np.random.default_rng(0).normal(0, 2 / 255, frames[:, :1].shape)
+    clip = through_x264(clip_of(dithered, vs.YUV420P8), tmp_path / "twos.mkv", 20)
     assert not np.array_equal(all_samples(clip[::2]), all_samples(clip[1::2]))
     truth = clip_of(film(np.arange(20) / 2, velocity=VELOCITY), vs.YUV420P8)
     assert clip_psnr(as_users_run_it(clip, dedup=1)[:20], truth, 12) > 35

@@ -62,6 +62,14 @@ def test_playing_forward_runs_each_step_about_once_a_source_frame(count, steps, 
     assert max(steps.values()) <= 1.15 * 40
 
 
+def test_playing_forward_asks_for_each_source_frame_once(threads):
+    threads(4)
+    source, asked = there_and_back(0) * 8, []
+    counted = source.std.ModifyFrame(source, lambda n, f: asked.append(n) or f)
+    request(as_users_run_it(counted), range(160))
+    assert sorted(asked) == list(range(80))
+
+
 @pytest.mark.parametrize("n", [0, 61, 1_999_901, 1_999_999])
 def test_in_a_cold_seek_only_cheap_steps_look_far(n, steps):
     interpolate(there_and_back() * 100_000).get_frame(n)
@@ -110,7 +118,7 @@ def test_memory_does_not_grow_with_the_frames_played(threads, monkeypatch):
 
     threads(1)
     # Frames this small would take hours to fill the true budget.
-    monkeypatch.setattr(results, "BUDGET", 500_000)
+    monkeypatch.setattr(results, "BUDGET", 50_000)
     before = tensors_alive()
     clip = interpolate(there_and_back(size=(16, 16), velocity=(1, 0)) * 20, scene_threshold=0, shutter=360)
     request(clip, range(40))

@@ -1,6 +1,7 @@
 """Engines, plans and verdicts on disk, shared safely between processes."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,9 @@ from vsbin.errors import Refusal
 from vsbin.files import written_whole
 from vsbin.models.catalogue import Model
 from vsbin.stream.plan import Job, Plan
+
+# In a script, what another thread logs goes to stderr whatever its level.
+logging.getLogger("filelock").setLevel(logging.INFO)
 
 SIZE_LIMIT = 2 << 30
 CHECKSUM_SIZE = hashlib.sha256().digest_size

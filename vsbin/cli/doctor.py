@@ -7,9 +7,8 @@ from functools import partial
 
 import vapoursynth as vs
 
-from vsbin import Interpolate
 from vsbin.backends.cache import cache_folder
-from vsbin.backends.choose import FASTEST_FIRST, obstacle
+from vsbin.backends.choose import FASTEST_FIRST, choice, fault
 from vsbin.cli.hosts import host_checks
 from vsbin.errors import Refusal
 from vsbin.filter.interpolate import PLUGIN_MISSING
@@ -21,12 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     checks: dict[str, Callable[[], str | None]] = {"plugin": _plugin, **host_checks(), "ffmpeg": _ffmpeg}
-    checks |= {name: partial(_backend, name) for name in FASTEST_FIRST}
+    checks |= {name: partial(fault, name) for name in FASTEST_FIRST}
     faults = {}
     for name, check in checks.items():
         faults[name] = check()
         print(f"{name:10}{faults[name] or 'works'}", flush=True)
-    automatic = next(name for name in FASTEST_FIRST if obstacle(name) is None)
+    automatic = choice()
     print(f'backend="auto" picks {automatic}. Engines are cached in {cache_folder()}.')
     if broken := [name for name in ("plugin", "vspipe", automatic) if faults[name]]:
         raise Refusal(f"scripts will not run until {' and '.join(broken)} is mended")
@@ -38,15 +37,3 @@ def _plugin() -> str | None:
 
 def _ffmpeg() -> str | None:
     return None if shutil.which("ffmpeg") else "not on PATH; install it to use vsbin run"
-
-
-def _backend(name: str) -> str | None:
-    if reason := obstacle(name):
-        return reason
-    # The model with no weights builds quickest, and goes through the same runtime.
-    clip = vs.core.std.BlankClip(width=16, height=16, format=vs.GRAY8, length=2, color=100)
-    try:
-        frame = Interpolate(clip, model="flow", backend=name).get_frame(1)
-    except vs.Error as error:
-        return f"failed: {str(error).strip().splitlines()[0]}"
-    return None if frame[0][8, 8] == 100 else "gives a wrong picture; update its driver and library"

@@ -4,12 +4,9 @@ import argparse
 import re
 import shlex
 import shutil
-import sys
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-
-import vapoursynth as vs
 
 from vsbin.cli.arguments import add_filter_arguments, add_overwrite, check_free, filter_arguments
 from vsbin.errors import Refusal
@@ -21,9 +18,6 @@ from vsbin.jobs.supervisor import supervised
 from vsbin.jobs.workspace import Workspace
 from vsbin.jobs.writing.containers import container_for
 from vsbin.models.catalogue import SHIPPED
-
-# The program itself, not its Python wrapper, which would leave it running when stopped.
-VSPIPE = Path(vs.__file__).with_name("vspipe.exe" if sys.platform == "win32" else "vspipe")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

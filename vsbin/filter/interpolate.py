@@ -43,7 +43,7 @@ def Interpolate(
         fpsnum: With `fpsden`, a target frame rate in place of `factor`.
         fpsden: 1 if unset.
         scene_threshold: From 0 to 1; lower finds more cuts. 0 trusts the clip's own properties alone.
-        backend: "auto", "tensorrt", "cuda", "openvino" or "torch".
+        backend: "auto", "tensorrt", "cuda", "webgpu", "openvino" or "torch".
         device: Which GPU.
         precision: "fp32", or "auto" for the back end's fastest type that keeps the picture.
         dedup: 1 replaces frames that only repeat the one before with motion spread evenly over the gap.

@@ -30,6 +30,10 @@ class Renderer:
         self._starting = threading.Lock()
 
     def applied_to(self, clip: vs.VideoNode) -> vs.VideoNode:
+        # The window outgrows VapourSynth's own cache, and the source would be decoded again for each output frame.
+        # On a node of our own, the user's keeps its settings.
+        clip = clip.std.SetFrameProps()
+        clip.std.SetVideoCache(mode=1, fixedsize=1, maxsize=len(self._offsets) + vs.core.num_threads)
         # Neighbours are declared as inputs, because asking for a frame inside a callback can deadlock.
         neighbours = [self._timing.source_frames(clip, offset) for offset in self._offsets]
         blank = self._timing.blank_output(clip)

@@ -130,12 +130,21 @@ class Plan:
     @cached_property
     def lifetimes(self) -> dict[str, tuple[int, int]]:
         """Playing forward, the offsets from the output frame at which each result is last read, and is made."""
+        # With the branches one way or the other, different steps lead.
+        ways = [self._spans(way) for way in ("then", "otherwise")]
+        offsets = {name: [offset for spans in ways for offset in spans.get(name, ())] for name in self.order}
+        return {name: (min(each), max(each)) for name, each in offsets.items() if each}
+
+    def _spans(self, way: str) -> dict[str, tuple[int, int]]:
         spans = dict.fromkeys(self.ends, (0, 0))
-        for name in reversed(self.order):
-            made = spans[name][1]
-            for earlier, offset in self.reads(name):
-                # A branch has no result of its own, so it reads whenever it is read.
-                last_read = spans[name][0] if name in self.branches else made
+        for name in filter(spans.__contains__, reversed(self.order)):
+            last_read, made = spans[name]
+            if branch := self.branches.get(name):
+                reads = {(self.linked(branch.on.step), branch.on.offset), (self.linked(getattr(branch, way)), 0)}
+            else:
+                # A step reads only when it is made, where a branch reads whenever it is read.
+                reads, last_read = self.reads(name), made
+            for earlier, offset in reads:
                 low, high = spans.get(earlier, (last_read + offset, made + offset))
                 spans[earlier] = min(low, last_read + offset), max(high, made + offset)
         return spans

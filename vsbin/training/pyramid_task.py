@@ -72,10 +72,11 @@ def pyramid_loss(model: GuidedBIN, scenes: Scenes, shutter: Tensor) -> Tensor:
     halfway = halfway * by_time(scenes["luma"][:, 1:5].diff(dim=1)).flatten(1).any(1)
     truth, blurry = halve(by_time(scenes["true_luma"][:, :2])), halve(by_time(scenes["luma"][:, SCORED]))
     coarse = paths = truth.new_zeros(())
-    for luma, estimate in ((draft["luma"], draft), (sharp["coarse"], sharp)):
+    drafted, refined = Blur(draft["path"], draft["bend"]), Blur(*sharp["blur"].chunk(2, 1))
+    for luma, blur in ((draft["luma"], drafted), (sharp["coarse"], refined)):
         coarse = coarse + _decibels(_error(luma, truth)).mean()
         # The right blur turns the truth into the input.
-        paths = paths + _decibels(_error(Blur(estimate["path"], estimate["bend"]).apply(truth), blurry)).mean()
+        paths = paths + _decibels(_error(blur.apply(truth), blurry)).mean()
 
     # Equation 13. Level 1's middle frame keeps the blur, so level 3's is blurred again to meet it.
     temporary, motion = pairs["middle"].chunk(3)[1].detach(), pairs["motion"].chunk(3)[1].detach()

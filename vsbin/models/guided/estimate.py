@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from vsbin.models.flow import mix
 from vsbin.models.guided.exposure import weigh
@@ -48,7 +49,7 @@ class Pass(nn.Module):
         weights, paint, steering = (answer * seen.strength).split([self.candidates, 4, 5 + len(bearings)], 1)
         change = (seen.previous - seen.luma).abs() + (seen.following - seen.luma).abs()
         freedom = change / (change + 0.05) * (length(estimate.path.detach()) - 1e-3).clamp(max=1)
-        luma = estimate.luma + weigh(candidates, weights) + _unfolded(paint) * freedom * 0.1
+        luma = estimate.luma + weigh(candidates, weights) + F.pixel_shuffle(paint, 2) * freedom * 0.1
 
         steering = resize(steering.clamp(-1, 1), size_of(luma)) / 2
         turn = seen.acceleration * seen.shutter
@@ -57,9 +58,3 @@ class Pass(nn.Module):
         if bearings:
             path, bend = path + bearings[0] * steering[:, 5:6], bend + bearings[1] * steering[:, 6:]
         return Estimate(luma, path, bend, features)
-
-
-def _unfolded(blocks: Tensor) -> Tensor:
-    """A pixel shuffle to one channel."""
-    height, width = size_of(blocks)
-    return blocks.reshape(-1, 2, 2, height, width).permute(0, 3, 1, 4, 2).reshape(-1, 1, 2 * height, 2 * width)
