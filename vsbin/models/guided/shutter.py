@@ -22,8 +22,8 @@ CLASSES = 13
 DOUBT = (0.7, 0.95)
 # The belief in blur where there is no evidence.
 UNINFORMED = 0.6
-# In frames: 10 degrees.
-NEGLIGIBLE = 1 / 36
+# In degrees. No shutter shorter than the second was learned, so a lesser mean is of verdicts that disagree.
+SHUT, SHORTEST = 40, 60
 
 
 class ShutterEstimator(nn.Module):
@@ -93,5 +93,4 @@ class ShutterEstimator(nn.Module):
         # A still or doubtful stretch of the shot has little say.
         say = votes[:, -1:, :, POOLED:-POOLED] * pooled[:, :1] / (pooled[:, :1] + 3) * (0.1 + sureness * sureness)
         shutter = (shutters * say).sum(3, keepdim=True) / (say.sum(3, keepdim=True) + 1e-3)
-        # The last few degrees go to exactly 0, which spares the work of deblurring.
-        return torch.minimum(shutter, 1.5 * (shutter - NEGLIGIBLE).relu())
+        return torch.minimum(shutter, (shutter - SHUT / 360).relu() * (SHORTEST / (SHORTEST - SHUT)))
