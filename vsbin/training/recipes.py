@@ -38,7 +38,7 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
             "polishes": 0,
             "coarse_motion": True,
         },
-        3600,
+        2800,
     ),
 }
 SHUTTER_STEPS = 4000
