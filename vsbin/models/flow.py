@@ -89,7 +89,13 @@ def evenly_lit(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     early, late = first - mean(first), second - mean(second)
     gain = ((mean(late.abs()) + 0.01) / (mean(early.abs()) + 0.01)).sqrt().detach()
     level = (mean(first) + mean(second)) / 2
-    return first + is_relit * (early * gain + level - first), second + is_relit * (late / gain + level - second)
+    first, second = (
+        first + is_relit * (early * gain + level - first),
+        second + is_relit * (late / gain + level - second),
+    )
+    # Float light may lie far above white, where no network has been.
+    exposure = (2 * level - 1).clamp(min=1)
+    return first / exposure, second / exposure
 
 
 def are_apart(first: Tensor, second: Tensor) -> Tensor:

@@ -14,15 +14,15 @@ def inherit(network: GuidedBIN, parent: Network) -> None:
     try:
         for name, weight in inherited.items():
             owner = name.partition(".net.")[0]
-            if weight.shape != own[name].shape and (count := layers.get(owner)):
+            if not name.endswith(("stem.weight", "answer.head.weight", "answer.head.bias")):
+                continue
+            axis = int(".stem." in name)
+            if count := layers.get(owner):
                 # A pass lists its candidates first, so the new ones go before whatever follows them.
                 had = parent.get_submodule(owner).candidates
                 assert isinstance(had, int)
-                weight = _with_gap(weight, int(".stem." in name), had, count - had)
-            if name.endswith(("stem.weight", "answer.head.weight", "answer.head.bias")):
-                axis = int(".stem." in name)
-                weight = _with_gap(weight, axis, weight.shape[axis], own[name].shape[axis] - weight.shape[axis])
-            inherited[name] = weight
+                weight = _with_gap(weight, axis, had, count - had)
+            inherited[name] = _with_gap(weight, axis, weight.shape[axis], own[name].shape[axis] - weight.shape[axis])
         network.load_state_dict(inherited)
     except (KeyError, RuntimeError) as error:
         raise Refusal("the checkpoint to start from is not of this preset") from error
