@@ -1,10 +1,11 @@
-"""Runs a Python script, such as a scorer, with the shipped models' memory of earlier frames zeroed."""
+"""Runs a Python script, such as a scorer, with the shipped models' memory of neighbouring frames zeroed."""
 
 import argparse
 import os
 import runpy
 import sys
 import tempfile
+from pathlib import Path
 from unittest.mock import patch
 
 from vsbin.models.convlstm import ConvLSTM
@@ -24,6 +25,7 @@ def main() -> None:
         patch.object(ConvLSTM, "forward", lambda cell, features, _: step(cell, features, None)),
         patch.object(Memory, "kept", lambda *_: float(options.keep_draft)),
         patch.object(sys, "argv", options.command),
+        patch.object(sys, "path", [str(Path(options.command[0]).parent), *sys.path]),
         # The engine cache cannot tell these networks from the true ones.
         tempfile.TemporaryDirectory() as engines,
         patch.dict(os.environ, VSBIN_CACHE=engines),

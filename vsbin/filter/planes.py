@@ -25,23 +25,23 @@ BRIGHTEST = 1000
 
 def read_picture(backend: Backend[Any], frame: vs.VideoFrame, plan: Plan, step: str = FRAME) -> dict[str, Any]:
     """The step FRAME or SMALL: `luma` and `chroma`, padded right and below, and `matrix`: from RGB, then back to it."""
-    xp = backend.arrays
-    planes = [
-        (_cast(xp, backend.upload(np.asarray(frame[index])), "float32") - zero) / span
-        for index, (zero, span) in enumerate(_scales(frame))
-    ]
-    size_multiple = plan.size_multiple << plan.halvings
+    xp, size_multiple = backend.arrays, plan.size_multiple << plan.halvings
+    height, width = frame.height + -frame.height % size_multiple, frame.width + -frame.width % size_multiple
+    planes = []
+    for index, (zero, span) in enumerate(_scales(frame)):
+        down, across = (frame.format.subsampling_h, frame.format.subsampling_w) if index else (0, 0)
+        plane = _padded(xp, backend.upload(np.asarray(frame[index])), height >> down, width >> across)
+        for _ in range(plan.halvings if step == SMALL else 0):
+            plane = _halved(plane)
+        # In place, since a new array of a frame's size costs more than the arithmetic.
+        plane -= zero
+        plane /= span
+        planes.append(plane)
     matrix = ycc_from_rgb(*_luma_weights(frame))
     if frame.format.color_family == vs.RGB:
         planes = _transform(matrix, planes)
-    height, width = frame.height + -frame.height % size_multiple, frame.width + -frame.width % size_multiple
-    luma = _padded(xp, planes[:1], height, width)
-    if len(planes) == 1:
-        chroma = xp.zeros((1, 2, height // 2, width // 2), dtype=luma.dtype, device=luma.device)
-    else:
-        chroma = _padded(xp, planes[1:], height >> frame.format.subsampling_h, width >> frame.format.subsampling_w)
-    for _ in range(plan.halvings if step == SMALL else 0):
-        luma, chroma = _halved(luma), _halved(chroma)
+    luma = planes[0][None, None]
+    chroma = xp.stack(planes[1:] or [xp.zeros_like(planes[0][::2, ::2])] * 2)[None]
     matrices = np.stack([matrix, np.linalg.inv(matrix)])[None].astype(np.float32)
     return {"luma": luma, "chroma": chroma, "matrix": backend.upload(matrices)}
 
@@ -82,7 +82,8 @@ def write_picture(backend: Backend[Any], luma: Any, chroma: Any, sources: Sequen
     written = []
     for index, (zero, span) in enumerate(_scales(frame)):
         like = np.asarray(frame[index])
-        samples = planes[index][: like.shape[0], : like.shape[1]] * span + zero
+        samples = planes[index][: like.shape[0], : like.shape[1]] * span
+        samples += zero
         # Sharpening must not overshoot the legal range, but what the source had outside it stays.
         legal = zero - span / 2 if _is_chroma(frame, index) else zero
         low = min(legal, *(float(np.min(source[index])) for source in sources))
@@ -146,11 +147,11 @@ def _transform(matrix: NDArray[np.floating], planes: Sequence[Any]) -> list[Any]
     return [planes[0] * first + planes[1] * second + planes[2] * third for first, second, third in matrix.tolist()]
 
 
-def _padded(xp: ModuleType, planes: Sequence[Any], height: int, width: int) -> Any:
-    rows, columns = planes[0].shape
-    padded = xp.empty((1, len(planes), height, width), dtype=planes[0].dtype, device=planes[0].device)
-    for index, plane in enumerate(planes):
-        padded[0, index, :rows, :columns] = plane
-    padded[:, :, :rows, columns:] = padded[:, :, :rows, columns - 1 : columns]
-    padded[:, :, rows:] = padded[:, :, rows - 1 : rows]
+def _padded(xp: ModuleType, plane: Any, height: int, width: int) -> Any:
+    """A new array, in fp32."""
+    rows, columns = plane.shape
+    padded = xp.empty((height, width), dtype=xp.float32, device=plane.device)
+    padded[:rows, :columns] = plane
+    padded[:rows, columns:] = padded[:rows, columns - 1 : columns]
+    padded[rows:] = padded[rows - 1 : rows]
     return padded
