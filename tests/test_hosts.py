@@ -99,7 +99,10 @@ def test_an_editor_reloading_100_times_gets_the_same_frames_in_flat_memory(video
     compiler = [sys.executable, "-m", "ziglang", "cc", "-O2", "-s", "-I", vs.get_include()]
     run(*compiler, ROOT / "tests/editor_host.c", "-o", tmp_path / "host", "-ldl", "-pthread")
     library = Path(vs.__file__).with_name("libvapoursynth.so.4")
-    lines = run(tmp_path / "host", library, vs.get_vsscript(), script(tmp_path, video), 100).splitlines()
+    # Each reload has new threads, and glibc keeps freed memory in up to eight arenas a core. That is no leak, but it
+    # moves the resident size by tens of MB at random. With one arena, only a leak moves it.
+    one_arena = os.environ | {"MALLOC_ARENA_MAX": "1"}
+    lines = run(tmp_path / "host", library, vs.get_vsscript(), script(tmp_path, video), 100, env=one_arena).splitlines()
     checksums, resident = np.array([line.split() for line in lines], np.int64).T
     assert len(checksums) == 100
     assert len(set(checksums)) == 1

@@ -1,11 +1,12 @@
 import json
+import sys
 
 import cv2
 import numpy as np
 import pytest
 import torch
 import vapoursynth as vs
-from clips import ROOT, all_samples, blurry_clip, clip_of, film, interpolate, painting, psnr, write_video
+from clips import ROOT, all_samples, blurry_clip, clip_of, film, interpolate, painting, psnr, run, write_video
 from vapoursynth import core
 
 from vsbin.cli.main import main
@@ -174,3 +175,8 @@ def test_a_network_grown_from_a_format_1_checkpoint_starts_out_doing_the_same(tm
     assert psnr(after, before) > psnr(all_samples(clip), before) + 10
     with pytest.raises(Refusal, match="not of this preset"):
         inherit(GuidedBIN(), parent)
+
+
+def test_training_imports_neither_the_filter_nor_vapoursynth():
+    check = "import sys, vsbin.training.recipes; print({'vsbin.filter', 'vapoursynth'} & sys.modules.keys())"
+    assert run(sys.executable, "-c", check).strip() == b"set()"
