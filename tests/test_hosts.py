@@ -94,15 +94,22 @@ def test_a_warm_cache_needs_no_torch(video, tmp_path):
     assert run(sys.executable, "-c", check).strip() == str(driver_version() is not None).encode()
 
 
+# Not strict, since it fails only in some runs. With one arena, only a leak moves the resident size.
+CREEPS = pytest.mark.xfail(
+    reason="each reload's new threads spread freed memory over glibc's arenas", raises=AssertionError, strict=False
+)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_an_editor_reloading_100_times_gets_the_same_frames_in_flat_memory(video, tmp_path):
+@pytest.mark.parametrize(
+    "allocator", [pytest.param({}, marks=CREEPS), {"MALLOC_ARENA_MAX": "1"}], ids=["default", "one arena"]
+)
+def test_an_editor_reloading_100_times_gets_the_same_frames_in_flat_memory(allocator, video, tmp_path):
     compiler = [sys.executable, "-m", "ziglang", "cc", "-O2", "-s", "-I", vs.get_include()]
     run(*compiler, ROOT / "tests/editor_host.c", "-o", tmp_path / "host", "-ldl", "-pthread")
     library = Path(vs.__file__).with_name("libvapoursynth.so.4")
-    # Each reload has new threads, and glibc keeps freed memory in up to eight arenas a core. That is no leak, but it
-    # moves the resident size by tens of MB at random. With one arena, only a leak moves it.
-    one_arena = os.environ | {"MALLOC_ARENA_MAX": "1"}
-    lines = run(tmp_path / "host", library, vs.get_vsscript(), script(tmp_path, video), 100, env=one_arena).splitlines()
+    host = [tmp_path / "host", library, vs.get_vsscript(), script(tmp_path, video), 100]
+    lines = run(*host, env=os.environ | allocator).splitlines()
     checksums, resident = np.array([line.split() for line in lines], np.int64).T
     assert len(checksums) == 100
     assert len(set(checksums)) == 1

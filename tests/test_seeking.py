@@ -34,7 +34,7 @@ def uncached(clip):
 
 @pytest.mark.parametrize("backend", ["torch", "openvino"])
 def test_order_and_threads_never_change_a_byte(backend, threads):
-    # Float shows the smallest difference. The cut and the length make the cache restart and overflow.
+    # Float shows the smallest difference. The cut makes the window restart.
     clip = blurry_clip(LENGTH - 3, vs.YUV420PS) + blurry_clip(3, vs.YUV420PS, seed=1)
     forward = list(range(2 * LENGTH))
     renders = []
@@ -50,7 +50,7 @@ def there_and_back(shutter=1.0, **scene):
     return clip_of(film([0, 1, 2, 3, 4, 5, 4, 3, 2, 1], shutter, **scene), vs.YUV420P8)
 
 
-@pytest.mark.parametrize("count", [1, 32])
+@pytest.mark.parametrize("count", [1, 16, 32])
 def test_playing_forward_runs_each_step_about_once_a_source_frame(count, steps, threads):
     threads(count)
     clip = uncached(interpolate(there_and_back() * 10))
@@ -70,7 +70,7 @@ def test_playing_forward_asks_for_each_source_frame_once(threads):
     assert sorted(asked) == list(range(80))
 
 
-@pytest.mark.parametrize("n", [0, 61, 1_999_901, 1_999_999])
+@pytest.mark.parametrize("n", [0, 1, 30, 31, 61, 1_999_901, 1_999_999])
 def test_in_a_cold_seek_only_cheap_steps_look_far(n, steps):
     interpolate(there_and_back() * 100_000).get_frame(n)
     most = dict.fromkeys(CHEAP, 40) | {"motion": 5, "draft": 4, "sharpen": 2, "aim": 1, "between": 1}
@@ -111,14 +111,18 @@ def test_psnr_does_not_depend_on_where_a_frame_stands():
     assert np.ptp(scores, axis=0).max() < 0.05
 
 
-def test_memory_does_not_grow_with_the_frames_played(threads, monkeypatch):
+STILL_FILLING = pytest.mark.xfail(reason="memory grows until the budget is full", raises=AssertionError, strict=True)
+
+
+@pytest.mark.parametrize("budget", [50_000, pytest.param(500_000, marks=STILL_FILLING)])
+def test_memory_does_not_grow_with_the_frames_played(budget, threads, monkeypatch):
     def tensors_alive():
         gc.collect()
         return sum(type(thing) is torch.Tensor for thing in gc.get_objects())
 
     threads(1)
     # Frames this small would take hours to fill the true budget.
-    monkeypatch.setattr(results, "BUDGET", 50_000)
+    monkeypatch.setattr(results, "BUDGET", budget)
     before = tensors_alive()
     clip = interpolate(there_and_back(size=(16, 16), velocity=(1, 0)) * 20, scene_threshold=0, shutter=360)
     request(clip, range(40))
