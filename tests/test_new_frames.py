@@ -50,8 +50,9 @@ def contrast(back, cover):
     return np.mean(shares) / full
 
 
-@falls_short("over a busy picture, some strokes still tear")
-@both_models
+@pytest.mark.parametrize(
+    "model", ["default", pytest.param("fast", marks=falls_short("over a busy picture, some strokes still tear"))]
+)
 def test_thin_still_text_holds_over_a_pan(model):
     cover = words("Platform 12, 09:45", 0.45, 1, (14, 60))
 
@@ -112,7 +113,6 @@ def test_a_flash_does_not_move_the_frames_beside_it(model):
         assert np.corrcoef(*details)[0, 1] > 0.9
 
 
-@falls_short("before a busy background, the ball is still lost")
 def test_a_small_fast_ball_stays_one_ball():
     def disc(time):
         return (5 - np.hypot(X - 30 - 17 * time, Y - 70 + 5 * time)).clip(0, 1)
@@ -120,12 +120,39 @@ def test_a_small_fast_ball_stays_one_ball():
     assert contrast(lambda _: pan((0, 0), 0), disc) > 0.7
 
 
-@falls_short("each pixel has one motion, and a faint ring has less say in it than its background")
 def test_a_thin_ring_holds_before_a_moving_background():
     def ring(time):
         return 0.3 * (1.6 - abs(np.hypot(X - 70 - 3 * time, Y - 56) - 32)).clip(0, 1)
 
     assert contrast(lambda time: pan((11, 0), time), ring) > 0.8
+
+
+def test_a_small_fast_ball_keeps_its_colour_and_leaves_no_ghost():
+    def scene(time):
+        disc = (6 - np.hypot(X - 30 - 18 * time, Y - 60 + 2 * time)).clip(0, 1)
+        return pan((0, 0), 0) * (1 - disc) + np.reshape([0.9, 0.85, 0.1], (3, 1, 1)) * disc
+
+    truth = np.float32([scene(n / 2) for n in range(2 * LENGTH)])
+    result = all_samples(as_users_run_it(clip_of(truth[::2]))).reshape(truth.shape)
+    for n in NEW:
+        double_image = (truth[n - 1] + truth[n + 1]) / 2
+        assert psnr(result[n], truth[n]) > psnr(double_image, truth[n]) + 8
+
+
+@both_models
+def test_where_nothing_can_be_followed_the_nearer_frame_stands_and_only_there(model):
+    def scene(time):
+        picture = film([time], velocity=(4, 0), size=(320, 160), seed=4)[0]
+        picture[..., 160:] = film([0], size=(160, 160), seed=10 + int(time))[0] * 2 - 0.5
+        return picture.clip(0, 1)
+
+    source = np.float32([scene(time) for time in range(LENGTH)])
+    result = as_users_run_it(clip_of(source), model=model, factor=3, shutter=0, scene_threshold=0)
+    lost, followed = np.s_[:, 24:-24, 200:-24], np.s_[:, 24:-24, 24:112]
+    for n, nearer in ((7, 2), (8, 3)):
+        picture = all_samples(result[n]).reshape(source[0].shape)
+        assert psnr(picture[lost], source[nearer][lost]) > 30
+        assert psnr(picture[followed], scene(n / 3)[followed]) > 37
 
 
 @both_models

@@ -238,8 +238,8 @@ def test_a_full_disk_is_an_error_that_keeps_the_old_file(vsbin, draft, monkeypat
     assert len(chunks()) == (draft == "whole.mp4")
 
 
-def test_scratch_space_stays_within_twice_the_output(vsbin, monkeypatch):
-    ffmpeg(f"{card(1)} {tone()} -t 20 in.mp4")
+def fullest_workspace(vsbin, monkeypatch):
+    """Its size as the join ends, when it holds the output too, and the output's size."""
     peaks = []
 
     def at_the_fullest(draft):
@@ -247,7 +247,19 @@ def test_scratch_space_stays_within_twice_the_output(vsbin, monkeypatch):
 
     monkeypatch.setattr(convert, "flush", at_the_fullest)
     vsbin("in.mp4 out.mkv")
-    assert 1 < peaks[0] / Path("out.mkv").stat().st_size <= 2
+    return peaks[0], Path("out.mkv").stat().st_size
+
+
+def test_scratch_space_stays_within_twice_the_output(vsbin, monkeypatch):
+    ffmpeg(f"{card(1)} {tone()} -t 20 in.mp4")
+    peak, output = fullest_workspace(vsbin, monkeypatch)
+    assert 1 < peak / output <= 2
+
+
+def test_with_no_sound_the_chunks_take_the_outputs_size_and_a_header_each(vsbin, monkeypatch):
+    ffmpeg(f"{card(1)} -t 40 in.mp4")
+    peak, output = fullest_workspace(vsbin, monkeypatch)
+    assert 0 < peak - output < output + 4 * 1000
 
 
 def test_a_result_that_is_short_of_frames_never_takes_its_name(vsbin):

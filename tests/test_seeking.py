@@ -2,6 +2,7 @@
 
 import gc
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ import torch
 import vapoursynth as vs
 from clips import all_samples, as_users_run_it, blurry_clip, clip_of, film, interpolate, psnr, samples
 
-from vsbin.stream import results
+from vsbin.filter import painter
+from vsbin.stream.stream import Stream
 
 LENGTH = 14
 CHEAP = ("flow", "evidence", "vote", "estimate")
@@ -58,7 +60,7 @@ def test_playing_forward_runs_each_step_about_once_a_source_frame(count, steps, 
     request(clip, range(2))
     steps.clear()
     request(clip, range(2, 82))
-    assert set(steps) == {*CHEAP, "motion", "draft", "sharpen", "aim", "between"}
+    assert set(steps) == {*CHEAP, "motion", "draft", "sharpen", "residue", "strays", "aim", "between"}
     assert max(steps.values()) <= 1.15 * 40
 
 
@@ -73,7 +75,8 @@ def test_playing_forward_asks_for_each_source_frame_once(threads):
 @pytest.mark.parametrize("n", [0, 1, 30, 31, 61, 1_999_901, 1_999_999])
 def test_in_a_cold_seek_only_cheap_steps_look_far(n, steps):
     interpolate(there_and_back() * 100_000).get_frame(n)
-    most = dict.fromkeys(CHEAP, 40) | {"motion": 5, "draft": 4, "sharpen": 2, "aim": 1, "between": 1}
+    most = dict.fromkeys(CHEAP, 40) | {"motion": 5, "draft": 4, "sharpen": 2, "residue": 2}
+    most |= dict.fromkeys(("strays", "aim", "between"), 1)
     assert steps["sharpen"]
     assert {step: runs for step, runs in steps.items() if runs > most[step]} == {}
 
@@ -111,10 +114,7 @@ def test_psnr_does_not_depend_on_where_a_frame_stands():
     assert np.ptp(scores, axis=0).max() < 0.05
 
 
-STILL_FILLING = pytest.mark.xfail(reason="memory grows until the budget is full", raises=AssertionError, strict=True)
-
-
-@pytest.mark.parametrize("budget", [50_000, pytest.param(500_000, marks=STILL_FILLING)])
+@pytest.mark.parametrize("budget", [50_000, 500_000])
 def test_memory_does_not_grow_with_the_frames_played(budget, threads, monkeypatch):
     def tensors_alive():
         gc.collect()
@@ -122,7 +122,7 @@ def test_memory_does_not_grow_with_the_frames_played(budget, threads, monkeypatc
 
     threads(1)
     # Frames this small would take hours to fill the true budget.
-    monkeypatch.setattr(results, "BUDGET", budget)
+    monkeypatch.setattr(painter, "Stream", partial(Stream, budget=budget))
     before = tensors_alive()
     clip = interpolate(there_and_back(size=(16, 16), velocity=(1, 0)) * 20, scene_threshold=0, shutter=360)
     request(clip, range(40))

@@ -13,7 +13,7 @@ from vsbin.models.paper.network import PaperBIN
 from vsbin.stream.plan import FRAME, Job, Plan, Step, taps
 from vsbin.stream.stream import Request, Stream
 
-GUIDED = GuidedBIN(witnesses=True, overlays=True)
+GUIDED = GuidedBIN(witnesses=True, mend_widths=(16,), strays=True)
 PLANS = [
     *(GUIDED.plan(Job(deblur, is_given)) for deblur in (False, True) for is_given in (False, True)),
     *(GUIDED.plan(Job(deblur, shorter_side=1080, in_part=deblur)) for deblur in (False, True)),
@@ -51,6 +51,7 @@ def picture(step, number):
 
 def show(stream, plan, shot, index, time, read_frame=picture):
     request = Request(shot=shot, read_frame=read_frame, settings={"time": time, "shutter": 0.5, "deblur": 0.5})
+    stream.make_room(request)
     result = stream.result(plan.between if time else plan.at_source, shot.index(index), request)
     stream.trim(shot.index(index), request)
     return result

@@ -61,7 +61,8 @@ def _patches(detail: Array) -> tuple[Array, Array]:
 def _unmatched(source: tuple[Array, Array], target: tuple[Array, Array]) -> float:
     """How far the source's patches fall short of their best match in the target."""
     patches, contrast = (part[::PATCH_STEP, ::PATCH_STEP] for part in source)
-    scores = patches.reshape(-1, PATCH**2) @ target[0].reshape(-1, PATCH**2).T
+    # Row by row. One large product would wake BLAS's threads, which then spin on the cores that the model needs.
+    scores = (patches[:, None] @ target[0].swapaxes(1, 2)).swapaxes(1, 2).reshape(contrast.size, -1)
     homes = np.indices(contrast.shape, np.int16).reshape(2, -1) * PATCH_STEP
     places = np.indices(target[1].shape, np.int16).reshape(2, -1)
     pan = np.median(places[:, scores.argmax(1)] - homes, 1).astype(np.int16)

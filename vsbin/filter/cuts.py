@@ -1,17 +1,16 @@
 """Finds the cuts around a frame. Each verdict depends on four frames alone, so a seek cannot change it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 import vapoursynth as vs
 
 from vsbin.backends.base import Array
+from vsbin.filter.memory import remembered
 from vsbin.filter.planes import is_sound, read_thumbnail
 from vsbin.likeness import THUMBNAIL, Unlikeness, unlikeness
 
 Frames = Mapping[int, vs.VideoFrame]
-
-REMEMBERED = 512
 
 
 class CutFinder:
@@ -58,11 +57,3 @@ class CutFinder:
 
     def _thumbnail(self, index: int, frames: Frames) -> Array:
         return remembered(self._thumbnails, index, lambda: read_thumbnail(frames[index], THUMBNAIL))
-
-
-def remembered[T](memory: dict[int, T], index: int, find: Callable[[], T]) -> T:
-    if index not in memory:
-        if len(memory) == REMEMBERED:
-            del memory[next(iter(memory))]
-        memory[index] = find()
-    return memory[index]

@@ -1,6 +1,7 @@
 """The filter's entry point: checks the request, and wires the clip to a renderer."""
 
 import os
+from functools import partial
 
 import vapoursynth as vs
 
@@ -74,7 +75,7 @@ def Interpolate(
         )
         found = find_model(os.fspath(model))
         plan = cached_plan(found, job)
-        runner = open_backend(backend, found, precision, device, plan, _say)
+        runner = open_backend(backend, found, precision, device, plan, partial(_say, vs.core.core))
         sampling = clip.format.num_planes, clip.format.subsampling_w, clip.format.subsampling_h
         runner.prepare(plan, Layout(clip.width, clip.height, *sampling))
     except Refusal as refusal:
@@ -83,6 +84,6 @@ def Interpolate(
     return Renderer(plan, runner, options, timing).applied_to(clip)
 
 
-def _say(message: str) -> None:
+def _say(core: vs.Core, message: str) -> None:
     # Previewers show this log and not stderr, and plain Python shows nothing below a warning.
-    vs.core.log_message(vs.MESSAGE_TYPE_WARNING, f"vsbin: {message}")
+    core.log_message(vs.MESSAGE_TYPE_WARNING, f"vsbin: {message}")

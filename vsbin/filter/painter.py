@@ -38,16 +38,16 @@ class Painter:
         shot, pictures = self.shots.around(index, frames)
         place, time = position_among(pictures, index + time)
         request = self._request("colour", frames, pictures, time)
+        self._stream.make_room(request)
         try:
             numbers = {
-                name: self._stream.number(tap, place, request)
-                for name, tap in self._plan.properties.items()
+                name: self._stream.number(tap, place, request) * scale
+                for name, (tap, scale) in self._plan.properties.items()
                 # A frame alone may be broken, and then no step must see it.
                 if len(pictures) > 1 or self._plan.linked(tap.step) == SETTING
             }
             colour, alpha = self._picture(request, frames, place, time), None
-            alphas = {number: each for number in pictures if (each := alpha_of(frames[number]))}
-            if len(alphas) == len(pictures):
+            if alphas := _alphas(frames, pictures):
                 alpha = self._picture(self._request("alpha", alphas, pictures, time), alphas, place, time)
             return Started(shot, colour, alpha, numbers)
         finally:
@@ -69,3 +69,13 @@ class Painter:
         result = self._stream.result(step, place, request)
         sources = [frames[request.frame_at(place + side)] for side in (0, time > 0)]
         return self._backend.download(write_picture(self._backend, result["luma"], result["chroma"], sources))
+
+
+def _alphas(frames: Frames, pictures: Sequence[int]) -> Frames | None:
+    """Unless a picture has none."""
+    alphas = {}
+    for number in pictures:
+        if not (alpha := alpha_of(frames[number])):
+            return None
+        alphas[number] = alpha
+    return alphas

@@ -89,8 +89,9 @@ def write_picture(backend: Backend[Any], luma: Any, chroma: Any, sources: Sequen
         low = min(legal, *(float(np.min(source[index])) for source in sources))
         high = max(legal + span, *(float(np.max(source[index])) for source in sources))
         if like.dtype.kind == "u":
-            samples, low, high = xp.round(samples), max(low, 0), min(high, (1 << frame.format.bits_per_sample) - 1)
-        written.append(_cast(xp, xp.clip(samples, low, high), like.dtype.name))
+            low, high = max(low, 0), min(high, (1 << frame.format.bits_per_sample) - 1)
+            xp.round(samples, out=samples)
+        written.append(_cast(xp, xp.clip(samples, low, high, out=samples), like.dtype.name))
     return written
 
 
@@ -104,7 +105,9 @@ def filled(source: vs.VideoFrame, fetch: Fetch | None) -> vs.VideoFrame:
 
 def _halved(planes: Any) -> Any:
     rows = planes[..., ::2, :] + planes[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) * 0.25
+    cells = rows[..., ::2] + rows[..., 1::2]
+    cells *= 0.25
+    return cells
 
 
 def _cast(xp: ModuleType, samples: Any, type_name: str) -> Any:

@@ -1,7 +1,7 @@
 """Makes one output frame from the source frames around it."""
 
-import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import vapoursynth as vs
@@ -15,6 +15,8 @@ from vsbin.filter.props import advance_time, duration_of, mark_cut, set_duration
 from vsbin.filter.timing import Timing
 from vsbin.stream.plan import SHUTTER_ANGLE, Plan
 
+FRAMES_KEPT = 16
+
 
 class Renderer:
     """Two ModifyFrame callbacks, so that a GPU starts on one frame while another is being fetched.
@@ -27,7 +29,8 @@ class Renderer:
         self._painter = Painter(plan, backend, options)
         self._offsets = self._painter.shots.offsets
         self._started: dict[int, Started | str] = {}
-        self._starting = threading.Lock()
+        # malloc keeps freed memory for each thread apart, so on VapourSynth's own it would grow with their count.
+        self._worker = ThreadPoolExecutor(1, "vsbin")
 
     def applied_to(self, clip: vs.VideoNode) -> vs.VideoNode:
         # The window outgrows VapourSynth's own cache, and the source would be decoded again for each output frame.
@@ -36,9 +39,15 @@ class Renderer:
         clip.std.SetVideoCache(mode=1, fixedsize=1, maxsize=len(self._offsets) + vs.core.num_threads)
         # Neighbours are declared as inputs, because asking for a frame inside a callback can deadlock.
         neighbours = [self._timing.source_frames(clip, offset) for offset in self._offsets]
+        for node in neighbours:
+            # Or each seek would leave a whole window of frames behind.
+            node.std.SetVideoCache(mode=0)
         blank = self._timing.blank_output(clip)
         started = vs.core.std.ModifyFrame(blank, neighbours, self._begin)
-        return vs.core.bin.InternalRaiseErrors(vs.core.std.ModifyFrame(blank, [*neighbours, started], self._finish))
+        finished = vs.core.std.ModifyFrame(blank, [*neighbours, started], self._finish)
+        # For stepping back. A finished frame takes far less room than the results that it was made from.
+        finished.std.SetVideoCache(mode=1, fixedsize=1, maxsize=FRAMES_KEPT)
+        return vs.core.bin.InternalRaiseErrors(finished)
 
     def _begin(self, n: int, f: Sequence[vs.VideoFrame]) -> vs.VideoFrame:
         self._started[n] = self._start(n, f)
@@ -58,7 +67,7 @@ class Renderer:
         result = filled(source, started.colour)
         if started.alpha and (alpha := alpha_of(source)):
             result.props["_Alpha"] = filled(alpha, started.alpha)
-        result.props.update(started.numbers | {SHUTTER_ANGLE: started.numbers.get(SHUTTER_ANGLE, 0.0) * 360})
+        result.props.update({SHUTTER_ANGLE: 0.0} | started.numbers)
         following = window[self._offsets.index(1)]
         advance_time(result, following, time, self._timing.ratio / self._timing.rate if self._timing.rate else None)
         set_duration(result, self._timing.duration(duration_of(source)))
@@ -76,8 +85,7 @@ class Renderer:
         if frames[index].props.get("_FieldBased"):
             return f"frame {index} is interlaced; deinterlace the clip, or use std.SetFieldBased(0) if it is not"
         try:
-            with self._starting:
-                return self._painter.start(frames, index, time)
+            return self._worker.submit(self._painter.start, frames, index, time).result()
         except Refusal as refusal:
             return str(refusal)
         except Exception as error:

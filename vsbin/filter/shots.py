@@ -1,6 +1,7 @@
 """Which source frames an output frame may read."""
 
-from vsbin.filter.cuts import CutFinder, Frames, remembered
+from vsbin.filter.cuts import CutFinder, Frames
+from vsbin.filter.memory import remembered
 from vsbin.filter.repeats import LONGEST_REPEAT, distinct_pictures, is_repeat
 
 

@@ -1,20 +1,37 @@
-"""Optical flow with no weights: coarse-to-fine Lucas-Kanade, with flows spread between neighbours."""
+"""Optical flow with no weights: a coarse search, then Lucas-Kanade on each finer level of a pyramid."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from vsbin.models.sampling import broadly, gaussian, gradient, halve, neighbours, resize, resize_flow, size_of, warp
+from vsbin.models.sampling import (
+    cross,
+    gaussian,
+    gradient,
+    halve,
+    resize,
+    resize_flow,
+    shifted,
+    size_of,
+    square,
+    warp,
+)
 from vsbin.models.steps import Given, Outputs, step
 from vsbin.stream.plan import SMALL, taps
 
-COARSEST = 8
-SPREAD_DISTANCES = (8, 3)
-REFINEMENTS = 2
-WINDOW_SIGMA = 1.4
+# The pyramid has this many levels, and more while the shorter side of the last is above the second.
+LEVELS, LONGEST_COARSEST = 5, 20
+# Shifts that are tried on the last level.
+SEARCHED = square(3)
+# And again on a finer level, for small things and for lines of text, which look alike from afar. What is found there
+# may be another period of a fine pattern, so it must match this many times as well.
+SEARCHED_AGAIN, HANDICAP = 1, 2.2
+# The neighbours whose flow a pixel may take, from the finest level on.
+SPREADS = [[(0, 0), *cross(5)]] + [[(0, 0), *cross(8), (3, 3), (-3, 3), (3, -3), (-3, -3)]] * 2
 OUTLIER_RESIDUAL = 0.06
-SMOOTHNESS = 2e-5
+SMOOTHNESS = 4e-5
 LONGEST_STEP = 1.2
 
 
@@ -26,53 +43,57 @@ def flow_step(given: Given) -> Outputs:
 
 def flow_both_ways(first: Tensor, second: Tensor) -> Tensor:
     """Flow between two lumas at half their size, as (batch, 4, h, w): forward, then backward."""
-    batch = int(first.shape[0])
-    levels = [torch.cat(evenly_lit(halve(first), halve(second)))]
-    while min(size_of(levels[-1])) >= 2 * COARSEST:
-        levels.append(halve(gaussian(levels[-1], 1.0)))
+    details = _pyramid(torch.cat(evenly_lit(halve(first), halve(second))))
+    sources = [level - 0.7 * surrounding for level, surrounding in details]
+    targets = [torch.cat(source.chunk(2)[::-1]) for source in sources]
+    restarts = _restarts([(level - surrounding).chunk(2) for level, surrounding in details[:3]])
 
-    surroundings = [broadly(level) for level in levels]
-    repeats = _repeating(levels, surroundings) if len(levels) > 2 else None
-
-    flow = torch.zeros_like(levels[-1]).repeat(1, 2, 1, 1)
-    for level, surrounding in zip(reversed(levels), reversed(surroundings), strict=True):
-        # Dropping most of the low frequencies makes the match blind to changes of lighting.
-        source = level - 0.7 * surrounding
-        target = torch.cat([source[batch:], source[:batch]])
-        flow = resize_flow(flow, size_of(level))
-        source_slope = torch.cat(gradient(source), 1)
-        if level is levels[0]:
-            flow = flow if repeats is None else flow * resize(1 - repeats[0], size_of(flow))
-            # The full treatment here would take three quarters of the time, for 0.02 dB.
-            flow = resize(_refine(source, source_slope, target, flow, _pooled_window), size_of(level))
-            continue
-        if repeats is not None and level is levels[1]:
-            flow = flow * resize(1 - repeats[1], size_of(flow))
-        if level is not levels[-1]:
-            for distance in SPREAD_DISTANCES:
-                flow = _spread(source, target, flow, distance)
-        for _ in range(REFINEMENTS):
-            flow = _refine(source, source_slope, target, flow, _window)
-    return torch.cat([flow[:batch], flow[batch:]], 1)
+    flow = _search(sources[-1], targets[-1])
+    for number in reversed(range(len(sources) - 1)):
+        source, target = sources[number], targets[number]
+        if number < len(restarts):
+            flow = (flow.unflatten(0, (2, -1)) * resize(1 - restarts[number], size_of(flow))).flatten(0, 1)
+        flow = resize_flow(flow, size_of(source))
+        if number == SEARCHED_AGAIN:
+            flow = _best(source, target, torch.cat([flow, _search(source, target)], 1), (1, HANDICAP))
+        # A thing that moves against its background is first seen on the coarse levels, and has far to go.
+        for _ in range(2 if number > 1 else 1):
+            flow = _refine(source, target, flow)
+        flow = _best(source, target, shifted(flow, SPREADS[number])) if number < len(SPREADS) else flow
+    return flow.unflatten(0, (2, -1)).transpose(0, 1).flatten(1, 2)
 
 
-def _repeating(levels: list[Tensor], surroundings: list[Tensor]) -> tuple[Tensor, Tensor]:
+def _pyramid(finest: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """Each level, and its low frequencies. Dropping most of those makes a match blind to changes of lighting."""
+    levels, smooth = [finest], [gaussian(finest, 1.0)]
+    while len(levels) <= LEVELS or min(size_of(levels[-2])) > LONGEST_COARSEST:
+        levels.append(halve(smooth[-1]))
+        smooth.append(gaussian(levels[-1], 1.0))
+    return [(level, resize(coarser, size_of(level))) for level, coarser in zip(levels, smooth[1:], strict=False)]
+
+
+def _restarts(details: list[tuple[Tensor, ...]]) -> tuple[Tensor, Tensor]:
     """For the two finest levels, 1 where the search should start again from rest, to find the shortest motion.
 
     That is where a pattern is too fine for the coarser levels, which then lock on to any period, and where a slight
-    shift explains the whole change, as it does for blinds and not for gravel in a fast pan.
+    shift explains the whole change, as it does for blinds and not for gravel in a fast pan. And where a texture does
+    not change at all.
     """
-    first, second = (levels[0] - surroundings[0]).chunk(2)
+    (first, second), (middling, _), (coarse, _) = details
     change, (dx, dy) = second - first, gradient(first + second)
     terms = torch.cat([dx * dx, dx * dy, dy * dy, dx * change, dy * change, change * change, first.abs()], 1)
-    middling, coarse = ((levels[index] - surroundings[index]).chunk(2)[0].abs() for index in (1, 2))
-    sums = gaussian(torch.cat([halve(torch.cat([halve(terms), middling], 1)), coarse], 1), 1.5)
-    tensor, right, energy, fine, middling, coarse = sums.split([3, 2, 1, 1, 1, 1], 1)
-    explained = (solve(tensor, right, SMOOTHNESS) * right).sum(1, keepdim=True) / (energy + 1e-5)
+    sums = gaussian(torch.cat([halve(torch.cat([halve(terms), middling.abs()], 1)), coarse.abs()], 1), 1.5)
+    xx, xy, yy, right_x, right_y, energy, fine, middling, coarse = sums.chunk(9, 1)
+    x, y = _solve(xx, xy, yy, right_x, right_y, damping=2e-5)
+    explained = (x * right_x + y * right_y) / (energy + 1e-5)
     is_shift = ((explained - 0.6) * 5).clamp(0, 1)
 
+    # A straight edge does not count, since it may slide along itself.
+    texture = (xx * yy - xy * xy) / (xx + yy + 1e-6)
+    is_still = (2 - 40 * (energy + 1e-6) / (texture.relu() + 1e-9)).clamp(0, 1)
+
     def unseen(finer: Tensor, coarser: Tensor) -> Tensor:
-        return (is_shift * ((0.5 - (coarser + 0.004) / (finer + 1e-4)) * 8).clamp(0, 1)).repeat(2, 1, 1, 1)
+        return torch.maximum(is_still, is_shift * ((0.5 - (coarser + 0.004) / (finer + 1e-4)) * 8).clamp(0, 1))
 
     return unseen(fine, middling), unseen(torch.maximum(fine, middling), coarse)
 
@@ -88,14 +109,17 @@ def evenly_lit(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     is_relit = ((mean(change / (change.abs() + 0.01)).abs() - 0.45) * 5).clamp(0, 1)
     early, late = first - mean(first), second - mean(second)
     gain = ((mean(late.abs()) + 0.01) / (mean(early.abs()) + 0.01)).sqrt().detach()
-    level = (mean(first) + mean(second)) / 2
+    level, exposure = (mean(first) + mean(second)) / 2, overexposure(first, second)
     first, second = (
         first + is_relit * (early * gain + level - first),
         second + is_relit * (late / gain + level - second),
     )
-    # Float light may lie far above white, where no network has been.
-    exposure = (2 * level - 1).clamp(min=1)
     return first / exposure, second / exposure
+
+
+def overexposure(first: Tensor, second: Tensor) -> Tensor:
+    """1 for most pictures. Float light may lie far above white, where no network has been, and is divided by this."""
+    return (first.mean((2, 3), keepdim=True) + second.mean((2, 3), keepdim=True) - 1).clamp(min=1)
 
 
 def are_apart(first: Tensor, second: Tensor) -> Tensor:
@@ -103,60 +127,49 @@ def are_apart(first: Tensor, second: Tensor) -> Tensor:
     return ((first - second).abs().amax((1, 2, 3), keepdim=True) * 1e5).clamp(max=1)
 
 
-def _spread(source: Tensor, target: Tensor, flow: Tensor, distance: int) -> Tensor:
-    """Each pixel takes whichever of its own and its neighbours' flows matches best."""
-    choices = [flow, *neighbours(flow, distance)]
-    warped = torch.cat([warp(target, choice) for choice in choices], 1)
-    errors = gaussian((warped - source).abs(), 1.4)
-    least = errors.amin(1, keepdim=True)
-    return mix(choices, torch.softmax(errors / (-0.1 * least - 1e-5), 1))
+def _favouring_least(errors: Tensor) -> Tensor:
+    """A weight for each channel, of no set sum. A match that is a tenth worse counts half as much."""
+    return (0.01 / (errors + 1e-4)).square().square().square()
 
 
-def mix(choices: list[Tensor], weights: Tensor) -> Tensor:
-    """The sum of the choices, each weighted by one channel of `weights`."""
-    total = choices[0] * weights[:, :1]
-    for index, choice in enumerate(choices[1:], 1):
-        total = total + choice * weights[:, index : index + 1]
-    return total
+def _search(source: Tensor, target: Tensor) -> Tensor:
+    """Where the picture is plain or repeats, what suits the whole of it wins, and then the shortest motion."""
+    errors, shifts = (shifted(target, SEARCHED) - source).abs(), source.new_tensor(SEARCHED)
+    errors = gaussian(errors, 1.8) + 0.5 * errors.mean((2, 3), keepdim=True) + 1e-3
+    weights = _favouring_least(errors * (1 + 0.3 * shifts.norm(dim=1).view(-1, 1, 1)))
+    return F.conv2d(weights / weights.sum(1, keepdim=True), shifts.T.reshape(2, -1, 1, 1))
 
 
-def _window(terms: Tensor) -> Tensor:
-    return gaussian(terms, WINDOW_SIGMA)
+def _best(source: Tensor, target: Tensor, choices: Tensor, handicaps: Sequence[float] = (1,)) -> Tensor:
+    """Each pixel takes whichever flow of the bundle matches best."""
+    errors = gaussian((warp(target, choices) - source).abs(), 1.4)
+    weights = _favouring_least(errors * errors.new_tensor(handicaps).view(-1, 1, 1))
+    return (choices.unflatten(1, (-1, 2)) * weights.unsqueeze(2)).sum(1) / weights.sum(1, keepdim=True)
 
 
-def _pooled_window(terms: Tensor) -> Tensor:
-    """About as wide as `_window`, but at half the size."""
-    return gaussian(halve(terms), 0.5)
-
-
-def _refine(
-    source: Tensor, source_slope: Tensor, target: Tensor, flow: Tensor, window: Callable[[Tensor], Tensor]
-) -> Tensor:
+def _refine(source: Tensor, target: Tensor, flow: Tensor) -> Tensor:
     warped = warp(target, flow)
-    slope = (torch.cat(gradient(warped), 1) + source_slope) * 0.5
-    dx, dy = slope[:, :1], slope[:, 1:]
-    residual = warped - source
+    (dx, dy), residual = gradient((warped + source) / 2), warped - source
     trust = 1 / (1 + residual * residual / OUTLIER_RESIDUAL**2)
     # Each pixel's residual is carried back to zero flow, so that the window solves for one shared flow.
-    shared = dx * flow[:, :1] + dy * flow[:, 1:] - residual
-    terms = torch.cat([dx * dx, dx * dy, dy * dy, dx * shared, dy * shared], 1) * trust
-    sums = window(torch.cat([terms, flow], 1))
-    smooth = sums[:, 5:]
-    solved = solve(sums[:, :3], sums[:, 3:5] + SMOOTHNESS * smooth, SMOOTHNESS)
-    return smooth + (solved - smooth).clamp(-LONGEST_STEP, LONGEST_STEP)
+    x, y = flow.chunk(2, 1)
+    shared = dx * x + dy * y - residual
+    across, down = dx * trust, dy * trust
+    sums = gaussian(torch.cat([across * dx, across * dy, down * dy, across * shared, down * shared, flow], 1), 1.4)
+    xx, xy, yy, right_x, right_y, x, y = sums.chunk(7, 1)
+    to_x, to_y = _solve(xx, xy, yy, right_x + SMOOTHNESS * x, right_y + SMOOTHNESS * y, damping=SMOOTHNESS)
+    return torch.cat([old + (new - old).clamp(-LONGEST_STEP, LONGEST_STEP) for old, new in ((x, to_x), (y, to_y))], 1)
 
 
-def rematch(first: Tensor, second: Tensor) -> Tensor:
+def rematch(first: Tensor, second: Tensor, sigma: float = 1.0, damping: float = 1e-4) -> Tensor:
     """The flow that is left between two nearly aligned pictures, at half their size."""
     change, (dx, dy) = (second - first).detach(), gradient((first + second).detach() / 2)
-    sums = gaussian(halve(torch.cat([dx * dx, dx * dy, dy * dy, dx * change, dy * change], 1)), 1.0)
-    return (-0.5 * solve(sums[:, :3], sums[:, 3:], 1e-4)).clamp(-1, 1)
+    sums = gaussian(halve(torch.cat([dx * dx, dx * dy, dy * dy, dx * change, dy * change], 1)), sigma)
+    return torch.cat([(-0.5 * way).clamp(-1, 1) for way in _solve(*sums.chunk(5, 1), damping=damping)], 1)
 
 
-def solve(tensor: Tensor, right: Tensor, damping: float) -> Tensor:
-    """Solves each pixel's 2×2 system. `tensor` holds xx, xy and yy."""
-    xx, xy, yy = tensor[:, :1], tensor[:, 1:2], tensor[:, 2:]
+def _solve(xx: Tensor, xy: Tensor, yy: Tensor, x: Tensor, y: Tensor, *, damping: float) -> tuple[Tensor, Tensor]:
+    """Solves each pixel's symmetric 2×2 system."""
     # Written so that rounding cannot take the determinant to zero along a straight edge.
     determinant = torch.relu(xx * yy - xy * xy) + damping * (xx + yy + damping)
-    x, y = right[:, :1], right[:, 1:]
-    return torch.cat([(yy + damping) * x - xy * y, (xx + damping) * y - xy * x], 1) / determinant
+    return ((yy + damping) * x - xy * y) / determinant, ((xx + damping) * y - xy * x) / determinant

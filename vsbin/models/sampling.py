@@ -1,7 +1,8 @@
 """Warping and filtering that every back end can run.
 
 Images are (batch, channels, height, width). A flow is (batch, 2, height, width): x then y, in pixels
-of its own resolution. All of it stays in fp32, since half precision cannot address a 4K frame.
+of its own resolution. A bundle is several flows, one after the other along the channels. All of it stays in fp32,
+since half precision cannot address a 4K frame.
 """
 
 import math
@@ -60,7 +61,7 @@ def pixel_centres(like: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
-    """The image at each pixel plus its flow. The result has the flow's size."""
+    """The image at each pixel plus its flow, or each of a bundle. The result has the flow's size."""
     return sample_along(image, flow, (1.0,), mode)
 
 
@@ -76,15 +77,20 @@ def sample_along(
     pixel = flow.new_tensor([2 / width, 2 / height]).repeat(width)
 
     def steps(field: Tensor, multiples: Sequence[float]) -> Tensor:
-        rows = field.permute(0, 2, 3, 1).reshape(-1, 1, height, width * 2)
+        rows = field.reshape(-1, 2, height, width).permute(0, 2, 3, 1).reshape(-1, 1, height, width * 2)
         return rows * (flow.new_tensor(multiples).view(-1, 1, 1) * pixel)
 
     grid = steps(flow, taps) + pixel_centres(flow, (height, width))
     if bend is not None:
         grid = grid + steps(bend, [tap * tap for tap in taps])
-    # Taps are stacked down the picture, so that one call samples them all.
-    samples = F.grid_sample(image, grid.reshape(-1, len(taps) * height, width, 2), mode, "border", align_corners=False)
-    return samples.reshape(-1, int(image.shape[1]) * len(taps), height, width)
+    return sampled(image, grid, (height, width), mode)
+
+
+def sampled(image: Tensor, grids: Tensor, size: tuple[int, int], mode: str) -> Tensor:
+    """The grids are stacked down the picture, so that one call samples them all."""
+    batch = int(image.shape[0])
+    samples = F.grid_sample(image, grids.reshape(batch, -1, size[1], 2), mode, "border", align_corners=False)
+    return samples.reshape(batch, -1, *size)
 
 
 @replaceable
@@ -128,27 +134,52 @@ def broadly(image: Tensor) -> Tensor:
     return resize(gaussian(halve(image), 1.4), size_of(image))
 
 
-def neighbours(image: Tensor, distance: int) -> list[Tensor]:
-    """The image as seen `distance` pixels to the left, right, above and below."""
-    height, width = size_of(image)
-    padded = F.pad(image, (distance,) * 4, mode="replicate")
-    corners = ((distance, 0), (distance, 2 * distance), (0, distance), (2 * distance, distance))
-    return [padded[:, :, y : y + height, x : x + width] for y, x in corners]
+def cross(distance: int) -> list[tuple[int, int]]:
+    """Left, right, above and below."""
+    return [(-distance, 0), (distance, 0), (0, -distance), (0, distance)]
+
+
+def square(reach: int) -> list[tuple[int, int]]:
+    return [(x, y) for y in range(-reach, reach + 1) for x in range(-reach, reach + 1)]
+
+
+@replaceable
+def shifted(image: Tensor, offsets: Sequence[tuple[int, int]]) -> Tensor:
+    """The image as seen at each offset, one after the other along the channels. A flow gives a bundle."""
+    (height, width), reach = size_of(image), max(abs(step) for offset in offsets for step in offset)
+    padded = F.pad(image, (reach,) * 4, mode="replicate")
+    return torch.cat(
+        [padded[..., reach + y : reach + y + height, reach + x : reach + x + width] for x, y in offsets], 1
+    )
 
 
 @replaceable
 def gradient(image: Tensor) -> tuple[Tensor, Tensor]:
-    left, right, above, below = neighbours(image, 1)
+    left, right, above, below = shifted(image, cross(1)).chunk(4, 1)
     return (right - left) * 0.5, (below - above) * 0.5
 
 
 @replaceable
 def fine_detail(image: Tensor) -> Tensor:
-    left, right, above, below = neighbours(image, 1)
+    left, right, above, below = shifted(image, cross(1)).chunk(4, 1)
     return image - (left + right + above + below) * 0.25
 
 
 def length(flow: Tensor) -> Tensor:
+    """Of a flow, or of each of a bundle."""
     x, y = flow[:, :1], flow[:, 1:]
+    squared = x * x + y * y if int(flow.shape[1]) == 2 else (flow * flow).unflatten(1, (-1, 2)).sum(2)
     # The floor keeps the gradient finite where nothing moves.
-    return torch.sqrt(x * x + y * y + 1e-6)
+    return torch.sqrt(squared + 1e-6)
+
+
+def distances(bundle: Tensor, flow: Tensor) -> Tensor:
+    return length((bundle.unflatten(1, (-1, 2)) - flow.unsqueeze(1)).flatten(1, 2))
+
+
+def mix(choices: Sequence[Tensor], weights: Tensor) -> Tensor:
+    """The sum of the choices, each weighted by one channel of `weights`."""
+    total = choices[0] * weights[:, :1]
+    for index, choice in enumerate(choices[1:], 1):
+        total = total + choice * weights[:, index : index + 1]
+    return total

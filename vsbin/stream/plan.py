@@ -12,7 +12,7 @@ FRAME, SMALL = "frame", "small"
 SETTING = "setting"
 
 PICTURE = ("luma", "chroma")
-# The property that every output frame has. A plan gives it in frames, and the filter writes it in degrees.
+# The property that every output frame has. It is in degrees.
 SHUTTER_ANGLE = "BinShutter"
 
 
@@ -47,6 +47,13 @@ class Branch(NamedTuple):
     otherwise: str
 
 
+class Property(NamedTuple):
+    """A frame property: the single number `tap`, times `scale`."""
+
+    tap: Tap
+    scale: float = 1
+
+
 class Job(NamedTuple):
     """What the user asks of a model."""
 
@@ -68,8 +75,7 @@ class Plan:
     # The steps whose `luma` and `chroma` are the output at a source frame's time, and after it.
     at_source: str
     between: str
-    # Frame properties, each a single number.
-    properties: Mapping[str, Tap] = field(default_factory=dict)
+    properties: Mapping[str, Property] = field(default_factory=dict)
     # SMALL is FRAME halved this many times. Its sides are multiples of `size_multiple`.
     halvings: int = 0
     size_multiple: int
@@ -88,7 +94,7 @@ class Plan:
     @property
     def ends(self) -> set[str]:
         """What the filter asks for."""
-        return set(map(self.linked, (self.at_source, self.between, *(tap.step for tap in self.properties.values()))))
+        return set(map(self.linked, (self.at_source, self.between, *(tap.step for tap, _ in self.properties.values()))))
 
     @cached_property
     def order(self) -> list[str]:
@@ -167,6 +173,6 @@ class Plan:
                 for name, (inputs, outputs) in plain["steps"].items()
             },
             "branches": {name: Branch(Tap(*on), *ways) for name, (on, *ways) in plain["branches"].items()},
-            "properties": {name: Tap(*tap) for name, tap in plain["properties"].items()},
+            "properties": {name: Property(Tap(*tap), scale) for name, (tap, scale) in plain["properties"].items()},
         }
         return cls(**plain | typed)

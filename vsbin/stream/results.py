@@ -4,7 +4,6 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
-BUDGET = 1 << 30
 # Small frames would take hours of video to fill the budget, and nobody steps back that far.
 MOST_RESULTS = 1024
 
@@ -20,8 +19,7 @@ class Result[Value]:
 
 
 class Results[Value]:
-    def __init__(self, budget: int | None = None) -> None:
-        self._budget = BUDGET if budget is None else budget
+    def __init__(self) -> None:
         self._recent: OrderedDict[Hashable, Result[Value]] = OrderedDict()
         self.size = 0
 
@@ -32,10 +30,10 @@ class Results[Value]:
         self._recent.move_to_end(key)
         return self._recent[key]
 
-    def trim(self, is_needed: Callable[[Result[Value]], bool]) -> None:
+    def trim(self, budget: int, is_needed: Callable[[Result[Value]], bool]) -> None:
         """Drops what was used longest ago, but nothing that is needed, whatever the budget."""
         for key, result in list(self._recent.items()):
-            if self.size <= self._budget and len(self._recent) <= MOST_RESULTS:
+            if self.size <= budget and len(self._recent) <= MOST_RESULTS:
                 return
             if not is_needed(result):
                 self.size -= self._recent.pop(key).size

@@ -7,6 +7,9 @@ from typing import Any, Protocol
 from vsbin.stream.plan import FRAME, SETTING, SMALL, Plan, Tap
 from vsbin.stream.results import Result, Results
 
+# In bytes. Forward play at 1080p needs most of it.
+BUDGET = 256 << 20
+
 
 class Runner(Protocol):
     """A back end, as the stream uses it. Its values have `nbytes`."""
@@ -36,9 +39,9 @@ class Request:
 class Stream:
     """Results are keyed on exactly the frames and settings they depend on, so the cache can only save time."""
 
-    def __init__(self, plan: Plan, runner: Runner, budget: int | None = None) -> None:
-        self._plan, self._runner = plan, runner
-        self.results = Results[Any](budget)
+    def __init__(self, plan: Plan, runner: Runner, budget: int = BUDGET) -> None:
+        self._plan, self._runner, self._budget = plan, runner, budget
+        self.results = Results[Any]()
 
     def chosen(self, name: str, place: int, request: Request) -> str:
         """The step that a link or a branch stands for."""
@@ -61,6 +64,10 @@ class Stream:
             result.numbers[tap.output] = self._runner.number(result.values[tap.output])
         return result.numbers[tap.output]
 
+    def make_room(self, request: Request) -> None:
+        """After a seek, what stands outside the shot goes before its like is made again."""
+        self.results.trim(self._budget // 4, lambda result: request.shot[0] <= result.frame <= request.shot[-1])
+
     def trim(self, place: int, request: Request) -> None:
         """Comes back within the budget, but keeps what playing on from `place` will read."""
         spans = {
@@ -69,7 +76,7 @@ class Stream:
             # What depends on the time serves one output frame.
             if "time" not in self._plan.settings_read[step]
         }
-        self.results.trim(lambda result: result.frame in spans.get(result.step, ()))
+        self.results.trim(self._budget, lambda result: result.frame in spans.get(result.step, ()))
 
     def _result(self, step: str, place: int, request: Request) -> Result[Any]:
         def make() -> Result[Any]:

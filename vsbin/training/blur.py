@@ -9,7 +9,6 @@ from vsbin.models.sampling import gaussian
 from vsbin.training.textures import log_uniform
 
 DISPLAY_GAMMA = 2.2
-NOISY_SHARE = 0.65
 
 
 def expose(latent: Tensor, linear_light: bool = False) -> Tensor:
@@ -23,9 +22,7 @@ def expose(latent: Tensor, linear_light: bool = False) -> Tensor:
 
 
 def sensor_noise(rng: Generator, frames: Tensor) -> Tensor:
-    """Noise or grain to add to RGB frames. It may be none."""
-    if rng.random() > NOISY_SHARE:
-        return torch.zeros_like(frames)
+    """Noise or grain to add to RGB frames."""
     noise = torch.from_numpy(rng.standard_normal(tuple(frames.shape), np.float32))
     noise = gaussian(rng.uniform(0, 0.5) * noise + 0.8 * noise[:, :1], log_uniform(rng, 0.2, 0.9))
     return noise * (log_uniform(rng, 0.4, 5) / 255 / noise.std())

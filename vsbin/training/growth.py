@@ -7,10 +7,15 @@ from vsbin.errors import Refusal
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.network import Network
 
+MAY_BE_NEW = ("shutter.", "middle.mender.")
+
 
 def inherit(network: GuidedBIN, parent: Network) -> None:
     layers = {name: getattr(module, "candidates", None) for name, module in network.named_modules()}
     inherited, own = parent.state_dict(), network.state_dict()
+    if parent.options.get("state_width") != network.options["state_width"]:
+        # The estimator learns in minutes, so one of another size starts afresh.
+        inherited = {name: weight for name, weight in inherited.items() if not name.startswith("shutter.")}
     try:
         for name, weight in inherited.items():
             owner = name.partition(".net.")[0]
@@ -23,7 +28,8 @@ def inherit(network: GuidedBIN, parent: Network) -> None:
                 assert isinstance(had, int)
                 weight = _with_gap(weight, axis, had, count - had)
             inherited[name] = _with_gap(weight, axis, weight.shape[axis], own[name].shape[axis] - weight.shape[axis])
-        network.load_state_dict(inherited)
+        missing = own.keys() - inherited.keys()
+        network.load_state_dict(inherited | {name: own[name] for name in missing if name.startswith(MAY_BE_NEW)})
     except (KeyError, RuntimeError) as error:
         raise Refusal("the checkpoint to start from is not of this preset") from error
 

@@ -26,7 +26,7 @@ STEADY_SHARE = 0.12
 JERKY_SHARE = 0.28
 HANDHELD_SHARE = 0.35
 OVERLAY_SHARE = 0.2
-FINE_THINGS_SHARE = 0.12
+FINE_THINGS_SHARE = 0.14
 BRIGHT_SHARE = 0.15
 
 
@@ -133,7 +133,7 @@ def _shake(rng: Generator, speed: float) -> Tensor:
 
 def _overlay(rng: Generator, sources: Sources, size: int) -> Layer:
     """Subtitles, a score or a logo: still, pixel for pixel, and at times see-through."""
-    picture = _paint(rng, sources, lettering(rng) if rng.random() < 0.8 else outline(rng), see_through=0.4)
+    picture = _paint(rng, sources, lettering(rng) if rng.random() < 0.8 else outline(rng), see_through=0.5)
     return replace(_layer(rng, picture, size, 0), picture=picture, placement=torch.eye(2) * (2 / TEXTURE_SIZE))
 
 

@@ -1,11 +1,13 @@
 """Scenes rendered ahead of training, in shards on disk. Each is learned from several times."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from vsbin.files import written_whole
 from vsbin.training.scenes import Scenes, make_scenes
@@ -44,6 +46,10 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self._shards) * SHARD_SIZE
+
+    def each(self, measure: Callable[[Scenes], Tensor]) -> NDArray[np.float64]:
+        """One number for each scene."""
+        return torch.cat([measure(shard) for shard in self._shards]).double().cpu().numpy()
 
     def take(self, indices: Iterable[int]) -> Scenes:
         places = [divmod(index, SHARD_SIZE) for index in indices]

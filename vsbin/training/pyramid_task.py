@@ -3,29 +3,36 @@
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vsbin.models.guided.blend import Blend
+from vsbin.models.guided.both import Both
 from vsbin.models.guided.exposure import Blur
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.sampling import halve
 from vsbin.models.steps import Outputs
-from vsbin.stream.plan import PICTURE
+from vsbin.stream.plan import FRAME, PICTURE
 from vsbin.training.augment import cropped, varied
 from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import Pool
-from vsbin.training.scenes import SCORED, Scenes, supplied_by
+from vsbin.training.scenes import SCORED, Scenes, speeds, supplied_by
 from vsbin.training.takes import FRAME_TIMES, LONGEST_SHUTTER
 from vsbin.training.unrolled import unroll
 
 # Scenes in a batch, and their side. Small crops give variety, and large ones room for a long blur.
-BATCHES = ((4, 96), (2, 128))
-# Beyond about 43 dB a sample has nothing left to teach.
-ERROR_FLOOR = 5e-5
+BATCHES = ((6, 96), (3, 128))
+# Sharp scenes skip level 2, so they cost a third as much. Each step has a batch of them too.
+SHARP_WEIGHT = 0.5
+# Beyond about 45 dB a sample has nothing left to teach.
+ERROR_FLOOR = 3e-5
 CYCLE_WEIGHT = 0.05
-WRONG_SHUTTER_SHARE = 0.05
+# In pixels.
+TELLING_BLUR = 4
+WRONG_SHUTTER_SHARE = 0.04
 # The steps that learn, and the frames at which they do.
 LEARNING = {"motion": (-1, 0, 1), "draft": (0, 1), "sharpen": (0, 1), "aim": (0,)}
+LEARNING_IF_SHARP = {"motion": (0,), "aim": (0,)}
 
 Restored = dict[str, Outputs]
 
@@ -34,13 +41,19 @@ def by_time(stacked: Tensor) -> Tensor:
     return stacked.transpose(0, 1).flatten(0, 1)
 
 
-def restore(model: GuidedBIN, scenes: Scenes, shutter: Tensor) -> Restored:
-    """`shutter` has one for each scene, and stands in for the estimate."""
-    estimate = {frame: {"shutter": shutter.view(-1, 1, 1, 1)} for frame in FRAME_TIMES}
-    restored = unroll(model, {**supplied_by(scenes), "estimate": estimate}, LEARNING)
-    # Grain is left off the new frame, since no truth could match it.
+def restore(model: GuidedBIN, scenes: Scenes, shutter: Tensor | None) -> Restored:
+    """`shutter` has one for each scene, and stands in for the estimate. With none, level 2 is skipped."""
+    supplied = supplied_by(scenes)
+    if shutter is None:
+        restored = unroll(model, {**supplied, "sharpen": supplied[FRAME]}, LEARNING_IF_SHARP)
+        restored["sharpen"] = {plane: by_time(scenes[plane][:, SCORED]) for plane in PICTURE}
+    else:
+        estimate = {frame: {"shutter": shutter.view(-1, 1, 1, 1)} for frame in FRAME_TIMES}
+        restored = unroll(model, {**supplied, "estimate": estimate}, LEARNING)
+    # Grain and falling back to the nearer frame are left out, since no truth could match them.
     blend = Blend(**restored["aim"])
-    return restored | {"between": {plane: blend.apply(*restored["sharpen"][plane].chunk(2))[0] for plane in PICTURE}}
+    new = {plane: blend.apply(Both(*restored["sharpen"][plane].chunk(2)))[0] for plane in PICTURE}
+    return restored | {"between": new}
 
 
 def _error(result: Tensor, truth: Tensor) -> Tensor:
@@ -86,28 +99,39 @@ def pyramid_loss(model: GuidedBIN, scenes: Scenes, shutter: Tensor) -> Tensor:
     return deblurred.mean() + middle.mean() + helpers + CYCLE_WEIGHT * cycle.mean()
 
 
+def sharp_loss(model: GuidedBIN, scenes: Scenes) -> Tensor:
+    return _final_errors(restore(model, scenes, None), scenes)[1].mean()
+
+
 def _as_estimated(rng: Generator, shutter: Tensor) -> Tensor:
-    near = shutter.cpu().numpy() * np.exp(rng.normal(0, 0.1, len(shutter)))
+    near = shutter.cpu().numpy() * np.exp(rng.normal(0, 0.08, len(shutter)))
     wrong = rng.uniform(0.2, LONGEST_SHUTTER, len(shutter))
-    # A sharp scene with a closed shutter teaches level 2 nothing, so more of those are misjudged.
-    is_wrong = rng.random(len(shutter)) < WRONG_SHUTTER_SHARE * np.where(near == 0, 2.5, 1)
+    is_wrong = (rng.random(len(shutter)) < WRONG_SHUTTER_SHARE) | (near == 0)
     return torch.from_numpy(np.where(is_wrong, wrong, near)).float()
 
 
 class PyramidTask(MuonTask):
-    rate = 4e-3
+    rate = 2.5e-3
 
     def __init__(self, model: GuidedBIN, scenes: Pool, validation: Pool, batch_scale: int = 1) -> None:
         super().__init__(nn.ModuleList([model.motion, model.deblur, model.middle]))
         self._model, self._scenes, self._validation = model, scenes, validation
         self._batches = [(count * batch_scale, side) for count, side in BATCHES]
+        shutters = scenes.each(lambda shard: shard["shutter"])
+        self._sharp_odds = (shutters == 0) + 1e-9
+        # A short blur has little to teach. A few sharp scenes go through level 2 as well, misjudged.
+        self._blurred_odds = np.where(shutters, (scenes.each(speeds) * shutters / TELLING_BLUR).clip(0.15, 1), 0.04)
+
+    def _batch(self, rng: Generator, odds: NDArray[np.float64]) -> Scenes:
+        count, side = self._batches[rng.integers(len(self._batches))]
+        indices = rng.choice(len(odds), count, p=odds / odds.sum()).tolist()
+        samples = [varied(rng, cropped(rng, self._scenes.take([index]), side)) for index in indices]
+        return {name: torch.cat([sample[name] for sample in samples]) for name in samples[0]}
 
     def loss(self, rng: Generator) -> Tensor:
-        count, side = self._batches[rng.integers(len(BATCHES))]
-        indices = rng.integers(len(self._scenes), size=count).tolist()
-        samples = [varied(rng, cropped(rng, self._scenes.take([index]), side)) for index in indices]
-        batch = {name: torch.cat([sample[name] for sample in samples]) for name in samples[0]}
-        return pyramid_loss(self._model, batch, _as_estimated(rng, batch["shutter"]).to(self.device))
+        blurred, sharp = self._batch(rng, self._blurred_odds), self._batch(rng, self._sharp_odds)
+        shutter = _as_estimated(rng, blurred["shutter"]).to(self.device)
+        return pyramid_loss(self._model, blurred, shutter) + SHARP_WEIGHT * sharp_loss(self._model, sharp)
 
     def validate(self) -> dict[str, float]:
         rows = []

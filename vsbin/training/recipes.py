@@ -24,24 +24,25 @@ from vsbin.training.shutter_task import ShutterTask
 from vsbin.training.sources import Sources
 from vsbin.training.takes import FRAME_TIMES
 
-SHIPPED_OPTIONS = {"overlays": True, "strays": True, "shortest_trusted": 1}
+SHIPPED_OPTIONS = {"state_width": 24, "shortest_trusted": 1}
 # For each shipped model: its options, and the steps that its pyramid trains for.
 GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
-    "default": (SHIPPED_OPTIONS | {"witnesses": True}, 5400),
+    "default": (SHIPPED_OPTIONS | {"witnesses": True, "mend_widths": (32, 48, 64), "strays": True}, 10000),
     "fast": (
         SHIPPED_OPTIONS
         | {
             "motion_widths": (32, 48),
             "deblur_widths": (32, 48, 64),
             "middle_widths": (32, 48, 64),
+            "mend_widths": (16, 32),
             "refinements": 1,
             "polishes": 0,
             "coarse_motion": True,
         },
-        2800,
+        4000,
     ),
 }
-SHUTTER_STEPS = 4000
+SHUTTER_STEPS = 9000
 # A GPU would spend a small batch's time on launching kernels.
 GPU_BATCH_SCALE = 8
 VALIDATION_SHARDS = 6

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from vsbin.colour import ycc_from_rgb
 from vsbin.models.flow import are_apart, flow_both_ways
-from vsbin.models.sampling import gaussian, halve, resize, size_of
+from vsbin.models.sampling import gaussian, halve, length, resize, size_of
 from vsbin.stream.plan import FRAME, SETTING
 from vsbin.training.blur import sensor_noise
 from vsbin.training.codec import compressed, from_codes, to_codes
@@ -29,7 +29,8 @@ from vsbin.training.unrolled import Known, by_frame
 Scenes = dict[str, Tensor]
 
 FOOTAGE_SHARE = 0.3
-COMPRESSED_SHARE = 0.65
+# The shares of takes that get noise, and a codec: of those that a camera exposed, and of averaged frames.
+CAMERA_DAMAGE, AVERAGED_DAMAGE = 0.75, 0.3
 SCENES_PER_ENCODE = 8
 # The two frames that have a truth.
 SCORED = slice(FRAME_TIMES.index(0), FRAME_TIMES.index(1) + 1)
@@ -52,6 +53,11 @@ def make_scenes(rng: Generator, sources: Sources, count: int, device: str = "cpu
     return scenes | {"flows": flows.unflatten(0, (count, -1)).cpu()}
 
 
+def speeds(scenes: Scenes) -> Tensor:
+    """Of each scene's faster parts, in pixels a frame."""
+    return 2 * length(scenes["flows"][:, SCORED.start, :2].float()).flatten(1).quantile(0.8, 1)
+
+
 def supplied_by(scenes: Scenes) -> Known:
     """The steps whose results a scene stores."""
     luma = scenes["luma"]
@@ -64,10 +70,14 @@ def supplied_by(scenes: Scenes) -> Known:
 
 
 def _delivered(rng: Generator, takes: tuple[Take, ...]) -> list[Scenes]:
-    filmed = [_split(take.frames + sensor_noise(rng, take.frames)) for take in takes]
+    def is_damaged(take: Take) -> bool:
+        return rng.random() < (CAMERA_DAMAGE if take.linear_light else AVERAGED_DAMAGE)
+
+    filmed = [_split(take.frames + sensor_noise(rng, take.frames) * is_damaged(take)) for take in takes]
     codes = to_codes(*map(torch.stack, zip(*filmed, strict=True)))
-    lumas, chromas = from_codes(*(compressed(rng, *codes) if rng.random() < COMPRESSED_SHARE else codes))
-    return [_scene(*parts) for parts in zip(takes, filmed, zip(lumas, chromas, strict=True), strict=True)]
+    whole, decoded = (zip(*from_codes(*planes), strict=True) for planes in (codes, compressed(rng, *codes)))
+    delivered = [ways[is_damaged(take)] for take, *ways in zip(takes, whole, decoded, strict=True)]
+    return [_scene(*parts) for parts in zip(takes, filmed, delivered, strict=True)]
 
 
 def _scene(take: Take, filmed: tuple[Tensor, Tensor], delivered: tuple[Tensor, Tensor]) -> Scenes:

@@ -11,14 +11,16 @@ from tqdm import tqdm
 
 from vsbin.files import written_whole
 from vsbin.models.guided.network import GuidedBIN
-from vsbin.models.guided.shutter import CLASSES, HISTORY
+from vsbin.models.guided.shutter import CLASSES, HISTORY, openness
 from vsbin.training.optimiser import MuonTask
-from vsbin.training.pool import shards_in
-from vsbin.training.scenes import supplied_by
+from vsbin.training.pool import Pool, shards_in
+from vsbin.training.scenes import speeds, supplied_by
 from vsbin.training.unrolled import unroll
 
-GROUPS = 12
-GROUP_SIZE = 3
+GROUPS = 10
+GROUP_SIZE = 5
+# In pixels a frame. A slower scene says little of its shutter, and is drawn less often.
+TELLING_SPEED = 6
 # A whole frame has up to this many times the cells of a scene, and may show nothing else than the scene does.
 LARGEST_FRAME = 30
 # With no evidence this is the belief in a sharp picture, and it is enough to leave one alone.
@@ -55,14 +57,17 @@ class ShutterTask(MuonTask):
         self._estimator = model.shutter
         self._evidence, self._shutter = _read_evidence(model, scenes)
         self._validation = _read_evidence(model, validation)
-        self._sharp = torch.where(self._shutter == 0)[0]
+        self._sharp, self._blurred = (torch.where(each)[0] for each in (self._shutter == 0, self._shutter > 0))
+        self._odds = (Pool(scenes).each(speeds) / TELLING_SPEED).clip(0.1, 1)
 
     def _group(self, rng: Generator) -> Tensor:
-        if len(self._sharp) and rng.random() < SHARP_SHARE:
+        if not len(self._blurred) or (len(self._sharp) and rng.random() < SHARP_SHARE):
             alike = self._sharp
         else:
-            alike = torch.where((self._shutter - self._shutter[rng.integers(len(self._shutter))]).abs() < 0.03)[0]
-        return alike[rng.integers(len(alike), size=GROUP_SIZE)]
+            shutter = self._shutter[self._blurred[rng.integers(len(self._blurred))]]
+            alike = torch.where((self._shutter - shutter).abs() < 0.03)[0]
+        odds = self._odds[alike.numpy()]
+        return alike[rng.choice(len(alike), GROUP_SIZE, p=odds / odds.sum())]
 
     def loss(self, rng: Generator) -> Tensor:
         groups = torch.stack([self._group(rng) for _ in range(GROUPS)])
@@ -81,12 +86,13 @@ class ShutterTask(MuonTask):
         truth = _two_nearest_classes(self._shutter[groups.flatten()])
         alone = F.cross_entropy(self._estimator.verdict(votes * sizes).flatten(1), truth)
         together = self._estimator.verdict((votes * sizes).unflatten(0, groups.shape).mean(1)).flatten(1)
-        return alone + 0.5 * F.cross_entropy(together, truth.unflatten(0, groups.shape).mean(1))
+        return alone + F.cross_entropy(together, truth.unflatten(0, groups.shape).mean(1))
 
     def validate(self) -> dict[str, float]:
         evidence, shutter = self._validation
         history = evidence.float().unbind(1)
-        estimate = self._estimator.decide(self._estimator.votes(history))[0].flatten()
+        lengths, beliefs = self._estimator.decide(self._estimator.votes(history))
+        estimate = (lengths * openness(beliefs)).flatten()
         return {
             "median error": (estimate - shutter)[shutter > 0].abs().median().item(),
             "blur missed": (estimate[shutter > 0] == 0).float().mean().item(),

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vsbin.models.network import Network
 from vsbin.models.steps import Given, Outputs
-from vsbin.stream.plan import Job, Plan
+from vsbin.stream.plan import FRAME, Job, Plan
 
 # For each step, its results by the frame that they stand at.
 Known = Mapping[str, Mapping[int, Outputs]]
@@ -30,7 +30,10 @@ def unroll(network: Network, supplied: Known, wanted: Mapping[str, Sequence[int]
     known = {name: dict(results) for name, results in supplied.items()}
 
     def read(name: str, output: str, frame: int) -> Tensor:
-        return known[_taken(plan, name)][frame][output]
+        name = _taken(plan, name)
+        # Beyond a scene, as beyond a shot, the nearest frame stands in.
+        frame = min(max(frame, min(known[name])), max(known[name])) if name == FRAME else frame
+        return known[name][frame][output]
 
     def run(name: str, frames: Sequence[int]) -> Outputs:
         inputs = {

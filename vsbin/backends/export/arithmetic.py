@@ -17,6 +17,7 @@ ONNX_TYPES = {
     torch.float32: TensorProto.FLOAT,
     torch.float16: TensorProto.FLOAT16,
     torch.bfloat16: TensorProto.BFLOAT16,
+    torch.int32: TensorProto.INT32,
     torch.bool: TensorProto.BOOL,
 }
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from vsbin.backends.export.arithmetic import alike
+from vsbin.backends.export.layout import replaced
 from vsbin.backends.export.symbol import Rules, Symbol
 
 type Sides = int | Sequence[int]
@@ -98,6 +100,22 @@ def _interpolate(
     return image.then("Resize", None, None, shape, shape=shape, **method)
 
 
+def _shifted(image: Symbol, offsets: Sequence[tuple[int, int]]) -> Symbol:
+    """Two gathers, where slices would be a kernel each."""
+    batch, channels, height, width = image.shape
+    across = sorted({x for x, _ in offsets})
+    columns = (torch.tensor(across)[:, None] + torch.arange(width)).clamp(0, width - 1)
+    moved = _gathered(image.reshape(batch, -1, width), 2, columns).reshape(batch, -1, width)
+    places = torch.arange(channels * height * len(across)).view(channels, height, -1)
+    rows = [places[:, (torch.arange(height) + y).clamp(0, height - 1), across.index(x)] for x, y in offsets]
+    return _gathered(moved, 1, torch.cat(rows)).reshape(batch, -1, height, width)
+
+
+def _gathered(value: Symbol, axis: int, indices: Tensor) -> Symbol:
+    shape = replaced(value.shape, axis, indices.numel())
+    return value.then("Gather", value.recording.constant(indices.flatten().int()), shape=shape, axis=axis)
+
+
 RULES: Rules = {
     "conv2d": _conv2d,
     "conv_transpose2d": _conv_transpose2d,
@@ -105,4 +123,5 @@ RULES: Rules = {
     "max_pool2d": partial(_pool, "MaxPool"),
     "grid_sample": _grid_sample,
     "interpolate": _interpolate,
+    "shifted": _shifted,
 }

@@ -77,7 +77,12 @@ class OpenVINOBackend(Backend[Array]):
             weakref.finalize(self, _free_workspace, engine).atexit = False
         request = self._requests[graph]
         feed = {port: inputs[name] for port in request.model_inputs for name in port.names & inputs.keys()}
-        return {name: array for port, array in request.infer(feed, share_inputs=True).items() for name in port.names}
+        # The engine writes straight into the results.
+        outputs = {port: np.empty(tuple(port.shape), np.float32) for port in request.model_outputs}
+        for port, array in outputs.items():
+            request.set_tensor(port, openvino.Tensor(array, shared_memory=True))
+        request.infer(feed, share_inputs=True, share_outputs=True)
+        return {name: array for port, array in outputs.items() for name in port.names}
 
     def kernels(self) -> Mapping[str, int]:
         return {

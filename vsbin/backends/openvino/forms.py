@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from vsbin.backends.export import spatial
 from vsbin.backends.openvino.planar import filtered_down, interleaved, stencilled, stretched_down
-from vsbin.models.sampling import axis_centres, bell, size_of
+from vsbin.models.sampling import axis_centres, bell, sampled, size_of
 
 # Up to this many pixels, a plane is filtered by one dense matrix on each side.
 SMALL_PLANE = 64 * 40
@@ -22,7 +22,7 @@ def sample_along(
     image: Tensor, flow: Tensor, taps: Sequence[float], mode: str = "bilinear", bend: Tensor | None = None
 ) -> Tensor:
     height, width = size_of(flow)
-    pixel = torch.tensor([2 / width, 2 / height])
+    flow, pixel = flow.reshape(-1, 2, height, width), torch.tensor([2 / width, 2 / height])
     across = F.pad(axis_centres(width, flow)[:, None], (0, 1))
     down = F.pad(axis_centres(height, flow)[:, None], (1, 0))
     if len(taps) == 1 and bend is None:
@@ -38,8 +38,7 @@ def sample_along(
 
         moves = steps(flow, 1) if bend is None else steps(flow, 1) + steps(bend, 2)
         grid = _placed(moves, across.view(-1, 2 * block), down.repeat(1, block)[:, None])
-    samples = F.grid_sample(image, grid.reshape(-1, len(taps) * height, width, 2), mode, "border", align_corners=False)
-    return samples.reshape(-1, int(image.shape[1]) * len(taps), height, width)
+    return sampled(image, grid, (height, width), mode)
 
 
 def _placed(moves: Tensor, across: Tensor, down: Tensor) -> Tensor:

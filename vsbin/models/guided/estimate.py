@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from vsbin.models.flow import mix
 from vsbin.models.guided.exposure import weigh
 from vsbin.models.guided.surroundings import Surroundings
-from vsbin.models.sampling import length, resize, size_of
+from vsbin.models.sampling import length, mix, resize, size_of
 from vsbin.models.steps import Given
 from vsbin.models.unet import UNet, compress
 from vsbin.stream.plan import Tap, taps

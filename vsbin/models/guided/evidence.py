@@ -4,6 +4,9 @@ Blur smooths a picture along its motion but not across it, and leaves each edge 
 away. Both are measured in eighths of the motion, so the evidence is alike at any resolution and speed.
 """
 
+import math
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -46,35 +49,52 @@ def evidence_step(given: Given) -> Outputs:
     smooth = gaussian(luma, 0.6)
     along = sample_along(smooth, sparse, PROFILE, "bicubic")
     across = sample_along(smooth, torch.cat([-sparse[:, 1:], sparse[:, :1]], 1), CROSS_PROFILE, "bicubic")
-    echoes = [pooled(_autocorrelation(values)) for values in (_curvature(along, 1), along[:, 1:] - along[:, :-1])]
-    centred = along[:, 7:16]
-    coarse = [_curvature(line, gap)[:, 4 - gap : 5 - gap] for line in (centred, across) for gap in (1, 2, 4)]
+    # Each filter along a profile is one product with a matrix, where slices would be dozens of kernels.
+    places = torch.eye(len(PROFILE), device=luma.device)
+    echoes = [_autocorrelation(along, rows, pooled) for rows in (places.diff(2, 0), places.diff(1, 0))]
+    coarse = [_combined(line, _curvatures(line)) for line in (along, across)]
 
     small = halve(luma)
     round_trip = length(forward + warp(flows_after[:, 2:], forward)) + length(
         backward + warp(flows_before[:, :2], backward)
     )
     doubts = torch.cat([round_trip, length(outgoing - incoming), length(velocity - broadly(velocity))], 1)
+    fine = _fine_derivatives(luma, velocity / speed)
+    motion = [torch.log(speed.clamp(max=16) + 0.1), (doubts / (speed + 0.2)).clamp(max=2), 1 / (1 + speed)]
     evidence = [
         *(echo * 3 for echo in echoes),
         level(torch.cat(coarse, 1)),
-        level(_fine_derivatives(luma, velocity / speed)),
-        pooled(torch.log(speed.clamp(max=16) + 0.1)),
-        pooled((doubts / (speed + 0.2)).clamp(max=2)),
-        pooled(1 / (1 + speed)),
+        level(fine),
+        pooled(torch.cat(motion, 1)),
         level(small - broadly(small)),
         (before_apart * after_apart).expand(-1, 1, *cells),
     ]
     return {"evidence": torch.cat(evidence, 1) * torch.maximum(before_apart, after_apart)}
 
 
-def _curvature(profile: Tensor, gap: int) -> Tensor:
-    return profile[:, 2 * gap :] + profile[:, : -2 * gap] - 2 * profile[:, gap:-gap]
+def _combined(profile: Tensor, rows: Tensor) -> Tensor:
+    """Each row weighs the places of the profile, and gives one channel."""
+    return (rows @ profile.flatten(2)).unflatten(2, size_of(profile))
 
 
-def _autocorrelation(profile: Tensor) -> Tensor:
-    scaled = profile / torch.sqrt((profile * profile).mean(1, keepdim=True) + 1e-6)
-    return torch.cat([(scaled[:, lag:] * scaled[:, :-lag]).mean(1, keepdim=True) for lag in LAGS], 1)
+def _curvatures(profile: Tensor) -> Tensor:
+    """At its middle, over three spans."""
+    places = torch.eye(int(profile.shape[1]), device=profile.device)
+    middle = len(places) // 2
+    return torch.stack([places[middle - gap] + places[middle + gap] - 2 * places[middle] for gap in (1, 2, 4)])
+
+
+def _autocorrelation(profile: Tensor, rows: Tensor, pooled: Callable[[Tensor], Tensor]) -> Tensor:
+    """Of the filtered profile, scaled to a mean square of 1. It is the transform of the power spectrum."""
+    count, period = len(rows), len(rows) + LAGS[-1]
+    turns = torch.arange(period // 2 + 1, device=rows.device) * (2 * math.pi / period)
+    # Every frequency but the first and the highest stands for its mirror image too.
+    worth = torch.where(torch.sin(turns).abs() < 1e-3, 1, 2).repeat(2) / period
+    phases = turns[:, None] * torch.arange(count, device=rows.device)
+    power = _combined(profile, torch.cat([phases.cos(), phases.sin()]) @ rows).square()
+    spectrum = pooled(power / (_combined(power, worth[None] / count) + 1e-6))
+    lags = rows.new_tensor(LAGS)[:, None]
+    return _combined(spectrum, torch.cos(lags * turns).repeat(1, 2) * worth / (count - lags))
 
 
 def _fine_derivatives(luma: Tensor, direction: Tensor) -> Tensor:

@@ -5,38 +5,36 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from vsbin.models.flow import evenly_lit, mix, rematch
+from vsbin.models.flow import evenly_lit, rematch
 from vsbin.models.guided.blend import Blend
+from vsbin.models.guided.both import Both
+from vsbin.models.guided.mend import Mender
 from vsbin.models.guided.motion import Pair
-from vsbin.models.guided.overlay import Overlay
-from vsbin.models.sampling import fine_detail, gaussian, gradient, halve, length, resize_flow, size_of, warp
+from vsbin.models.sampling import fine_detail, gaussian, gradient, halve, length, mix, resize_flow, size_of, warp
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.models.unet import UNet, compress, compress_length
-from vsbin.stream.plan import SETTING, SMALL, taps
-
-AROUND = (-1, 0, 1, 2)
+from vsbin.stream.plan import SETTING, taps
 
 
 class MiddleLevel(nn.Module):
     CORRECTIONS = 6
 
-    def __init__(self, widths: Sequence[int], is_coarse: bool, spares_overlays: bool) -> None:
+    def __init__(self, widths: Sequence[int], is_coarse: bool, mender: Mender | None) -> None:
         super().__init__()
-        self.is_coarse, self.spares_overlays = is_coarse, spares_overlays
-        outputs = 2 * (self.CORRECTIONS + 2) + 4 + spares_overlays * Overlay.OUTPUTS
-        self.net = UNet(8 + spares_overlays * Overlay.CUES, outputs, widths, carried=12)
+        self.is_coarse, self.mender = is_coarse, mender
+        self.net = UNet(8, 2 * (self.CORRECTIONS + 2) + 4, widths, carried=12)
 
     def declare(self) -> list[Declared]:
         reads = taps("small_sharp", "luma", 0, 1) + taps(SETTING, "time") + Pair.reads(-1, 0, 1)
 
-        @step(reads=reads + taps(SMALL, "luma", *AROUND), gives=Blend._fields)
+        @step(reads=reads + (self.mender.reads if self.mender else ()), gives=Blend._fields)
         def aim(given: Given) -> Outputs:
             return self(given)._asdict()
 
         return [aim]
 
     def forward(self, given: Given) -> Blend:
-        first, second = evenly_lit(given("small_sharp", "luma"), given("small_sharp", "luma", 1))
+        first, second = lumas = Both(*evenly_lit(given("small_sharp", "luma"), given("small_sharp", "luma", 1)))
         time, (before, pair, after) = given(SETTING, "time"), (Pair.at(given, offset) for offset in (-1, 0, 1))
         if self.is_coarse:
             first, second = halve(first), halve(second)
@@ -64,16 +62,13 @@ class MiddleLevel(nn.Module):
             (-warp(pair.flows[:, 2:], motion * (1 - time)) - motion) / 2,
             motion / 4,
         ]
-        sizes = torch.cat([length(vector) for vector in (*corrections, gaining - to_gain)], 1)
+        sizes = length(torch.cat([*corrections, gaining - to_gain], 1))
         differences = [disagreement, first - blend, second - blend, dx, dy]
         differences += [fine_detail(early), fine_detail(late)]
         cues = [compress(torch.cat(differences, 1)), compress(disagreement, 60).abs()]
-        sources = [given(SMALL, "luma", offset) for offset in AROUND]
-        overlay = Overlay(sources, first, second, pair, time) if self.spares_overlays else None
-        cues += overlay.cues if overlay else []
         small = halve(blend)
         context = [compress_length(8 * sizes), compress(motion, 1), compress(pair.middle - small), small - 0.5]
-        answer, _ = self.net(cues, torch.cat([*context, time.expand_as(small)], 1).detach())
+        answer, features = self.net(cues, torch.cat([*context, time.expand_as(small)], 1).detach())
 
         # What the network is free to invent fades out where the two frames are the same.
         change = gaussian(halve((first - second).abs()), 1.4)
@@ -83,5 +78,6 @@ class MiddleLevel(nn.Module):
         to_second = motion * (1 - time) + left / 4 + mix(corrections, ahead[:, 2:]) + ahead[:, :2] * freedom
         leaning = 3 * rest[:, :1] + torch.log(time / (1 - time))
         weights = torch.cat([torch.sigmoid(leaning), rest[:, 1:3] * 0.5, rest[:, 3:4] * freedom * 2], 1)
-        plain = Blend(to_first, to_second, weights, torch.zeros_like(leaning))
-        return overlay.spared(plain, leaning, rest[:, 4:]) if overlay else plain
+        untouched = torch.zeros_like(leaning)
+        plain = Blend(to_first, to_second, weights, untouched, untouched)
+        return self.mender(given, lumas, plain, leaning, features) if self.mender else plain

@@ -6,27 +6,25 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vsbin.models.flow import evenly_lit, mix
-from vsbin.models.guided.strays import stray_motion
+from vsbin.models.flow import evenly_lit
 from vsbin.models.sampling import (
     broadly,
+    cross,
+    distances,
     fine_detail,
     gaussian,
     halve,
-    length,
-    neighbours,
+    mix,
     resize,
     resize_flow,
     sample_along,
+    shifted,
     size_of,
     warp,
 )
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.models.unet import UNet, compress, compress_length
 from vsbin.stream.plan import SMALL, Tap, taps
-
-# Before training, a stray that matches this strongly is an even bet.
-STRAY_MATCH = 0.08
 
 
 class Pair(NamedTuple):
@@ -58,10 +56,10 @@ def frame_flows(before: Tensor, after: Tensor, before_apart: Tensor, after_apart
 class MotionLevel(nn.Module):
     CHOICES = 11
 
-    def __init__(self, widths: Sequence[int], is_coarse: bool, finds_strays: bool) -> None:
+    def __init__(self, widths: Sequence[int], is_coarse: bool) -> None:
         super().__init__()
-        self.is_coarse, self.finds_strays = is_coarse, finds_strays
-        self.net = UNet(2 * self.CHOICES + 3 + 3 * finds_strays, self.CHOICES + 1 + finds_strays, widths)
+        self.is_coarse = is_coarse
+        self.net = UNet(2 * self.CHOICES + 3, self.CHOICES + 1, widths)
 
     def declare(self) -> list[Declared]:
         @step(reads=taps(SMALL, "luma", 0, 1) + taps("flow", "flows"), gives=("motion", "middle"))
@@ -83,31 +81,21 @@ class MotionLevel(nn.Module):
     def _choose(self, first: Tensor, second: Tensor, flows: Tensor) -> tuple[Tensor, Tensor]:
         """The motion, and the second frame's share of the middle one."""
         choices = _choices(flows[:, :2], -flows[:, 2:])
-        from_first = torch.cat([sample_along(first, choice, [-0.5]) for choice in choices], 1)
-        from_second = torch.cat([sample_along(second, choice, [0.5]) for choice in choices], 1)
+        bundle = torch.cat(choices, 1)
+        from_first, from_second = warp(first, -bundle / 2), warp(second, bundle / 2)
         errors = (from_first - from_second).abs()
         # With no training, the choices that match best already win.
         prior = -2 * torch.log(gaussian(halve(errors), 0.5) + 1e-3)
-        distances = torch.cat([length(choice - choices[0]) for choice in choices[1:]], 1)
         sources = torch.cat([from_first[:, :1], from_second[:, 1:2]], 1)
         cues = [
             compress(errors, 60),
-            compress_length(2 * distances),
+            compress_length(2 * distances(bundle[:, 2:], choices[0])),
             compress(fine_detail(sources)),
             sources - 0.5,
         ]
-        if self.finds_strays:
-            stray, match = stray_motion(first, second, choices[4])
-            error = (sample_along(first, stray, [-0.5]) - sample_along(second, stray, [0.5])).abs()
-            cues += [compress(match, 60), compress(error, 60), compress_length(length(stray - choices[4]))]
         answer, _ = self.net(cues)
-        weights = resize(torch.softmax(prior + 4 * answer[:, 1 : self.CHOICES + 1], 1), size_of(flows))
-        motion = mix(choices, weights)
-        if self.finds_strays:
-            # A stray lies in front of a background that matches just as well, so it is not one choice among the others.
-            odds = resize(6 * answer[:, -1:], size_of(flows)) + 4 * torch.log(match / STRAY_MATCH + 0.01)
-            motion = motion + torch.sigmoid(odds) * (stray - motion)
-        return motion, torch.sigmoid(4 * answer[:, :1])
+        weights = resize(torch.softmax(prior + 4 * answer[:, 1:], 1), size_of(flows))
+        return mix(choices, weights), torch.sigmoid(4 * answer[:, :1])
 
 
 def _choices(forward: Tensor, backward: Tensor) -> list[Tensor]:
@@ -121,6 +109,6 @@ def _choices(forward: Tensor, backward: Tensor) -> list[Tensor]:
         warp(backward, forward / 2),
         broadly(agreed),
         agreed,
-        *neighbours(agreed, 5),
+        *shifted(agreed, cross(5)).split(2, 1),
         torch.zeros_like(agreed),
     ]

@@ -7,12 +7,14 @@ from vsbin.models.flow import flow_step
 from vsbin.models.guided.blend import between
 from vsbin.models.guided.deblur import DeblurLevel
 from vsbin.models.guided.finish import enlarge, soften
+from vsbin.models.guided.mend import Mender
 from vsbin.models.guided.middle import MiddleLevel
 from vsbin.models.guided.motion import MotionLevel
 from vsbin.models.guided.shutter import ShutterEstimator
+from vsbin.models.guided.strays import residue, strays_step
 from vsbin.models.network import Network
 from vsbin.models.steps import Declared
-from vsbin.stream.plan import FRAME, SETTING, SHUTTER_ANGLE, SMALL, Branch, Job, Plan, Tap
+from vsbin.stream.plan import FRAME, SETTING, SHUTTER_ANGLE, SMALL, Branch, Job, Plan, Property, Tap
 
 # A frame is halved until its shorter side is no more than this. Blur and codecs have taken the finer detail already.
 WORKING_SIDE = 600
@@ -29,14 +31,14 @@ class GuidedBIN(Network):
         coarse_motion: bool = False,
         state_width: int = 16,
         witnesses: bool = False,
-        overlays: bool = False,
+        mend_widths: Sequence[int] = (),
         strays: bool = False,
         shortest_trusted: int = 3,
     ) -> None:
         """`refinements` and `polishes` count level 2's later passes. `coarse_motion` halves levels 1 and 3.
 
-        With `witnesses`, level 2 fits its neighbours too. With `overlays`, level 3 spares still text and logos.
-        With `strays`, level 1 looks for small, fast things.
+        With `witnesses`, level 2 fits its neighbours too. With `mend_widths`, level 3 has a second pass, which spares
+        still text. With `strays`, that pass gives small and thin things a motion of their own.
         A shutter of fewer eighths of a frame than `shortest_trusted` is taken for sharp.
         """
         super().__init__(
@@ -48,18 +50,20 @@ class GuidedBIN(Network):
             coarse_motion=coarse_motion,
             state_width=state_width,
             witnesses=witnesses,
-            overlays=overlays,
+            mend_widths=mend_widths,
             strays=strays,
             shortest_trusted=shortest_trusted,
         )
-        self.motion = MotionLevel(motion_widths, coarse_motion, strays)
+        self.motion = MotionLevel(motion_widths, coarse_motion)
         self.deblur = DeblurLevel(deblur_widths, refinements, polishes, witnesses)
-        self.middle = MiddleLevel(middle_widths, coarse_motion, overlays)
+        mender = Mender(mend_widths, middle_widths[0], strays) if mend_widths else None
+        self.middle = MiddleLevel(middle_widths, coarse_motion, mender)
         self.shutter = ShutterEstimator(state_width, shortest_trusted)
 
     def declare(self) -> list[Declared]:
         parts = (self.shutter, self.motion, self.deblur, self.middle)
-        return [flow_step, soften, enlarge, between, *(declared for part in parts for declared in part.declare())]
+        weightless = [flow_step, residue, strays_step, soften, enlarge, between]
+        return [*weightless, *(declared for part in parts for declared in part.declare())]
 
     def plan(self, job: Job) -> Plan:
         halvings = next(count for count in itertools.count() if job.shorter_side <= WORKING_SIDE << count)
@@ -76,7 +80,7 @@ class GuidedBIN(Network):
             branches={"small_sharp": Branch(shutter, "deblurred", SMALL), "sharp": Branch(shutter, "enlarge", FRAME)},
             at_source="sharp",
             between="between",
-            properties={SHUTTER_ANGLE: shutter} if job.deblur or job.shutter_given else {},
+            properties={SHUTTER_ANGLE: Property(shutter, 360)} if job.deblur or job.shutter_given else {},
             halvings=halvings,
             size_multiple=16,
         )

@@ -2,9 +2,11 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from vsbin.models.guided.exposure import DECONVOLUTION_CANDIDATES, Blur, deconvolution_candidates, weigh
 from vsbin.models.guided.witnesses import WITNESS_CANDIDATES
+from vsbin.models.sampling import length
 from vsbin.models.unet import UNet, compress
 
 WIDTH = 32
@@ -17,7 +19,8 @@ class Polisher(nn.Module):
         super().__init__()
         self.has_witnesses = has_witnesses
         self.candidates = DECONVOLUTION_CANDIDATES + 2 + has_witnesses * (WITNESS_CANDIDATES + 1)
-        self.net = UNet(self.candidates, self.candidates, [WIDTH], coarse_features if is_first else WIDTH)
+        outputs = self.candidates + 4 * has_witnesses
+        self.net = UNet(self.candidates, outputs, [WIDTH], coarse_features if is_first else WIDTH)
 
     def forward(
         self, luma: Tensor, heard: Tensor, sharp: Tensor, blur: Blur, features: Tensor, strength: Tensor
@@ -25,5 +28,12 @@ class Polisher(nn.Module):
         """`heard` holds the candidates that come from the neighbours."""
         own, glow = deconvolution_candidates(luma, sharp, blur)
         candidates = torch.cat([*own, heard, glow] if self.has_witnesses else [*own, heard], 1)
-        weights, features = self.net([compress(candidates)], features)
-        return sharp + weigh(candidates, weights * strength), features
+        answer, features = self.net([compress(candidates)], features)
+        answer = answer * strength
+        polished = sharp + weigh(candidates, answer[:, : self.candidates])
+        if self.has_witnesses:
+            # Weights are smooth, so an edge needs a little paint. None goes where nothing moves or is left to explain.
+            unsettled = (own[0].abs() + (sharp - luma).abs()).detach()
+            freedom = unsettled / (unsettled + 0.02) * (length(blur.path.detach()) - 1e-3).clamp(max=1)
+            polished = polished + F.pixel_shuffle(answer[:, self.candidates :], 2) * freedom * 0.1
+        return polished, features

@@ -22,8 +22,13 @@ CLASSES = 13
 DOUBT = (0.7, 0.95)
 # The belief in blur where there is no evidence.
 UNINFORMED = 0.6
-# In degrees. No shutter shorter than the second was learned, so a lesser mean is of verdicts that disagree.
+# In degrees. No shutter shorter than the second was learned, so a lesser one is mostly doubt.
 SHUT, SHORTEST = 40, 60
+
+
+def openness(belief: Tensor) -> Tensor:
+    """Deblurring a sharp picture costs more than sparing a blurred one, so doubt lowers the shutter."""
+    return ((belief - DOUBT[0]) / (DOUBT[1] - DOUBT[0])).clamp(0, 1)
 
 
 class ShutterEstimator(nn.Module):
@@ -70,27 +75,28 @@ class ShutterEstimator(nn.Module):
         return self.judge(torch.cat([weight / (weight + 3), votes[:, 1:] / (weight + 0.3)], 1))
 
     def decide(self, votes: Tensor) -> tuple[Tensor, Tensor]:
-        """The shutter in frames, and from 0 to 1 how sure it is either way.
-
-        Deblurring a sharp picture costs more than sparing a blurred one, so doubt lowers the shutter.
-        """
+        """The shutter in frames if there is any blur, and the belief that there is."""
         leasts = (max(least, self.shortest_trusted) for least in range(1, CLASSES))
         sums = votes.new_tensor([[float(kind >= least) for kind in range(CLASSES)] for least in leasts])
         # The belief that the shutter is at least as long as each class.
         at_least = F.conv2d(torch.softmax(self.verdict(votes), 1), sums.view(-1, CLASSES, 1, 1))
         blurred = at_least[:, :1]
-        is_open = ((blurred - DOUBT[0]) / (DOUBT[1] - DOUBT[0])).clamp(0, 1)
-        eighths = ((at_least - 0.3) / 0.6).clamp(0, 1).sum(1, keepdim=True)
-        return is_open * eighths / 8, ((blurred - UNINFORMED).abs() / (DOUBT[1] - UNINFORMED)).clamp(max=1)
+        return ((at_least / (blurred + 1e-6) - 0.3) / 0.5).clamp(0, 1).sum(1, keepdim=True) / 8, blurred
 
     def forward(self, votes: Tensor) -> Tensor:
         """From the votes of all WINDOW, side by side, to the shutter as (batch, 1, 1, 1)."""
         centres = range(-SMOOTHED, SMOOTHED + 1)
         shares = [[max(POOLED + 1 - abs(offset - centre), 0) for centre in centres] for offset in WINDOW]
-        pooled = votes @ votes.new_tensor(shares)
+        # The last verdict is of the whole window.
+        pooled = votes @ votes.new_tensor([[*row, WINDOW.stop - abs(o)] for row, o in zip(shares, WINDOW, strict=True)])
         pooled = pooled[:, :-1] / (pooled[:, -1:] + 1e-3)
-        shutters, sureness = self.decide(pooled)
-        # A still or doubtful stretch of the shot has little say.
-        say = votes[:, -1:, :, POOLED:-POOLED] * pooled[:, :1] / (pooled[:, :1] + 3) * (0.1 + sureness * sureness)
-        shutter = (shutters * say).sum(3, keepdim=True) / (say.sum(3, keepdim=True) + 1e-3)
+        lengths, beliefs = self.decide(pooled)
+        # A doubtful stretch of the shot has little say, and a quite still one has none.
+        sureness = ((beliefs - UNINFORMED).abs() / (DOUBT[1] - UNINFORMED)).clamp(max=1)
+        say = (pooled[:, :1] / (pooled[:, :1] + 0.1) * sureness.square().square())[..., :-1]
+        say = say * votes[:, -1:, :, POOLED:-POOLED]
+        verdicts = (lengths * openness(beliefs))[..., :-1]
+        shutter = (verdicts * say).sum(3, keepdim=True) / (say.sum(3, keepdim=True) + 1e-3)
+        # One stretch cannot open the shutter against the rest.
+        shutter = shutter * (3 * openness(beliefs[..., -1:]) - 0.5).clamp(0, 1)
         return torch.minimum(shutter, (shutter - SHUT / 360).relu() * (SHORTEST / (SHORTEST - SHUT)))

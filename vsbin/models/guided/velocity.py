@@ -5,11 +5,21 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from vsbin.models.flow import mix
 from vsbin.models.guided.exposure import Blur
 from vsbin.models.guided.motion import frame_flows
 from vsbin.models.guided.surroundings import Surroundings
-from vsbin.models.sampling import broadly, fine_detail, halve, length, resize, resize_flow, sample_along, size_of, warp
+from vsbin.models.sampling import (
+    broadly,
+    distances,
+    fine_detail,
+    halve,
+    length,
+    mix,
+    resize,
+    resize_flow,
+    size_of,
+    warp,
+)
 from vsbin.models.unet import UNet, compress, compress_length
 
 
@@ -31,13 +41,12 @@ class Velocity(nn.Module):
         choices = [own, seen.incoming, seen.outgoing, earlier, later, (tracked[0] + tracked[1]) / 2]
         choices += [nearby[:, :2] / nearby[:, 2:3], nearby[:, 3:]]
 
-        fixed = [choice.detach() for choice in choices]
-        behind = torch.cat([sample_along(seen.previous, choice, [-1.0]) for choice in fixed] + [seen.previous], 1)
-        ahead = torch.cat([warp(seen.following, choice) for choice in fixed], 1)
+        bundle = torch.cat(choices, 1).detach()
+        behind, ahead = warp(seen.previous, -bundle), warp(seen.following, bundle)
         cues = [
-            compress((behind - seen.luma).abs(), 60),
-            compress((ahead - seen.luma).abs(), 60),
-            compress_length(2 * torch.cat([length(own)] + [length(choice - own) for choice in fixed[1:]], 1)),
+            compress((torch.cat([behind, seen.previous, ahead], 1) - seen.luma).abs(), 60),
+            compress_length(2 * length(own)),
+            compress_length(2 * distances(bundle[:, 2:], own)),
             compress(fine_detail(seen.luma), 60),
             seen.shutter.expand_as(seen.luma),
         ]
