@@ -59,10 +59,7 @@ def test_deblur_0_keeps_source_frames_and_matches_their_blur():
     assert clip_psnr(result[1:10:2], blurred[1:10:2], 8) > 44
 
 
-TOO_SOFT = pytest.mark.xfail(reason="a whole deblur leaves some blur itself, and is nearer", strict=True)
-
-
-@pytest.mark.parametrize("share", [0.25, 0.5, pytest.param(0.75, marks=TOO_SOFT)])
+@pytest.mark.parametrize("share", [0.25, 0.5, 0.75])
 def test_a_share_of_the_blur_gives_the_footage_of_a_shorter_shutter(share):
     source, shorter = (clip_of(film(range(6), shutter, (10, 3), SIZE), vs.YUV420P8) for shutter in (1, 1 - share))
     partly, wholly = (as_users_run_it(source, deblur=deblur, factor=1) for deblur in (share, 1))

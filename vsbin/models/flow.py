@@ -27,7 +27,7 @@ LEVELS, LONGEST_COARSEST = 5, 20
 SEARCHED = square(3)
 # And again on a finer level, for small things and for lines of text, which look alike from afar. What is found there
 # may be another period of a fine pattern, so it must match this many times as well.
-SEARCHED_AGAIN, HANDICAP = 1, 2.2
+SEARCHED_AGAIN, HANDICAP = 1, 1.7
 # The neighbours whose flow a pixel may take, from the finest level on.
 SPREADS = [[(0, 0), *cross(5)]] + [[(0, 0), *cross(8), (3, 3), (-3, 3), (3, -3), (-3, -3)]] * 2
 OUTLIER_RESIDUAL = 0.06
@@ -54,11 +54,12 @@ def flow_both_ways(first: Tensor, second: Tensor) -> Tensor:
         if number < len(restarts):
             flow = (flow.unflatten(0, (2, -1)) * resize(1 - restarts[number], size_of(flow))).flatten(0, 1)
         flow = resize_flow(flow, size_of(source))
-        if number == SEARCHED_AGAIN:
-            flow = _best(source, target, torch.cat([flow, _search(source, target)], 1), (1, HANDICAP))
         # A thing that moves against its background is first seen on the coarse levels, and has far to go.
         for _ in range(2 if number > 1 else 1):
             flow = _refine(source, target, flow)
+        if number == SEARCHED_AGAIN:
+            rival = _refine(source, target, _search(source, target))
+            flow = _best(source, target, torch.cat([flow, rival], 1), (1, HANDICAP))
         flow = _best(source, target, shifted(flow, SPREADS[number])) if number < len(SPREADS) else flow
     return flow.unflatten(0, (2, -1)).transpose(0, 1).flatten(1, 2)
 
@@ -79,10 +80,11 @@ def _restarts(details: list[tuple[Tensor, ...]]) -> tuple[Tensor, Tensor]:
     shift explains the whole change, as it does for blinds and not for gravel in a fast pan. And where a texture does
     not change at all.
     """
-    (first, second), (middling, _), (coarse, _) = details
+    fine, middling, coarse = ((first.abs() + second.abs()) / 2 for first, second in details)
+    first, second = details[0]
     change, (dx, dy) = second - first, gradient(first + second)
-    terms = torch.cat([dx * dx, dx * dy, dy * dy, dx * change, dy * change, change * change, first.abs()], 1)
-    sums = gaussian(torch.cat([halve(torch.cat([halve(terms), middling.abs()], 1)), coarse.abs()], 1), 1.5)
+    terms = torch.cat([dx * dx, dx * dy, dy * dy, dx * change, dy * change, change * change, fine], 1)
+    sums = gaussian(torch.cat([halve(torch.cat([halve(terms), middling], 1)), coarse], 1), 1.5)
     xx, xy, yy, right_x, right_y, energy, fine, middling, coarse = sums.chunk(9, 1)
     x, y = _solve(xx, xy, yy, right_x, right_y, damping=2e-5)
     explained = (x * right_x + y * right_y) / (energy + 1e-5)

@@ -48,7 +48,8 @@ def _round_trip(rng: Generator, pictures: NDArray[np.uint8]) -> NDArray[np.uint8
     with av.open(file, "w", "matroska") as container:
         stream = container.add_stream("libx265" if is_hevc else "libx264", 24, options)
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width, stream.pix_fmt = pictures.shape[1] * 2 // 3, pictures.shape[2], "yuv420p"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = pictures.shape[1] * 2 // 3, pictures.shape[2], "yuv420p"
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "yuv420p")))
         container.mux(stream.encode(None))

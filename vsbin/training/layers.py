@@ -21,7 +21,7 @@ from vsbin.training.textures import (
 )
 
 LEVEL_PAN_SHARE = 0.15
-STEADY_SHARE = 0.12
+STEADY_SHARE = 0.17
 # People and animals stop, start and turn within a frame. A model that never saw it paints ghosts on them.
 JERKY_SHARE = 0.28
 HANDHELD_SHARE = 0.35

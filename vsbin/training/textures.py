@@ -19,6 +19,7 @@ TEXTURE_SIZE = 320
 # Short sides, in pixels.
 LARGEST_PHOTO, LARGEST_STILL = 1280, 360
 STILLS = 16
+DEFOCUSED_SHARE = 0.14
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -41,7 +42,7 @@ def texture(rng: Generator, sources: Sources) -> Tensor:
         picture = _cartoon(rng, picture)
     elif style < 0.20:
         picture = _striped(rng, picture)
-    elif style < 0.30:
+    elif style < 0.20 + DEFOCUSED_SHARE:
         # Defocus is soft in every direction, and is no motion blur.
         picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), log_uniform(rng, 0.7, 3.5)), np.uint8)
     if rng.random() < 0.15:

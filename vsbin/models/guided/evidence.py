@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from vsbin.models.flow import overexposure
 from vsbin.models.guided.motion import frame_flows
 from vsbin.models.sampling import broadly, gaussian, halve, length, sample_along, size_of, warp
 from vsbin.models.steps import Given, Outputs, step
@@ -31,7 +32,7 @@ def evidence_step(given: Given) -> Outputs:
     """
     luma, flows_before, flows_after = given(SMALL, "luma"), given("flow", "flows", -1), given("flow", "flows")
     before_apart, after_apart = given("flow", "apart", -1), given("flow", "apart")
-    height, width = size_of(luma)
+    luma, (height, width) = luma / overexposure(luma, luma), size_of(luma)
     cells = (height // CELL, width // CELL)
 
     def pooled(values: Tensor) -> Tensor:

@@ -74,10 +74,13 @@ class Mender(nn.Module):
         # A frame whose warp lands on something still cannot see the picture behind it.
         share = torch.sigmoid(leaning - covered.gap * (1 + 8 * avoid))
         mixed = warped.mixed(share)
-        pictures = [*warped, *others, *(layers.pictures if layers else ())]
+        # Where both frames and their warp agree exactly, as in a letterbox, nothing is softened or invented.
+        unsettled = ((lumas.gap.abs() + (picture - lumas.early).abs()) * 300).clamp(max=1).detach()
+        pictures = [*warped, others[0], torch.lerp(picture, others[1], unsettled), *(layers.pictures if layers else ())]
         low, high = (reduce(extreme, pictures).detach() for extreme in (torch.minimum, torch.maximum))
-        mended = (mixed + weigh(candidates, weights * 2)).clamp(low - OVERSHOOT, high + OVERSHOOT)
-        touch = mended - mixed + F.pixel_shuffle(paint * freedom * 0.1, 2)
+        margin = OVERSHOOT * unsettled
+        mended = (mixed + weigh(candidates, weights * 2)).clamp(low - margin, high + margin)
+        touch = mended - mixed + F.pixel_shuffle(paint * freedom * 0.1, 2) * unsettled
         keep_first, keep_second, soften = (weight * (1 - keep) for weight in kept)
         weights = torch.cat([share, keep_first + keep * (1 - time), keep_second + keep * time, soften], 1)
         return Blend(to_first, to_second, weights, touch * (1 - keep) * exposure, blend.tint if tint is None else tint)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from vsbin.models.flow import evenly_lit, rematch
+from vsbin.models.flow import evenly_lit, overexposure, rematch
 from vsbin.models.guided.blend import Blend
 from vsbin.models.guided.both import Both
 from vsbin.models.guided.mend import Mender
@@ -34,7 +34,8 @@ class MiddleLevel(nn.Module):
         return [aim]
 
     def forward(self, given: Given) -> Blend:
-        first, second = lumas = Both(*evenly_lit(given("small_sharp", "luma"), given("small_sharp", "luma", 1)))
+        sharp = given("small_sharp", "luma"), given("small_sharp", "luma", 1)
+        first, second = lumas = Both(*evenly_lit(*sharp))
         time, (before, pair, after) = given(SETTING, "time"), (Pair.at(given, offset) for offset in (-1, 0, 1))
         if self.is_coarse:
             first, second = halve(first), halve(second)
@@ -66,8 +67,8 @@ class MiddleLevel(nn.Module):
         differences = [disagreement, first - blend, second - blend, dx, dy]
         differences += [fine_detail(early), fine_detail(late)]
         cues = [compress(torch.cat(differences, 1)), compress(disagreement, 60).abs()]
-        small = halve(blend)
-        context = [compress_length(8 * sizes), compress(motion, 1), compress(pair.middle - small), small - 0.5]
+        small, middle = halve(blend), pair.middle / overexposure(*sharp)
+        context = [compress_length(8 * sizes), compress(motion, 1), compress(middle - small), small - 0.5]
         answer, features = self.net(cues, torch.cat([*context, time.expand_as(small)], 1).detach())
 
         # What the network is free to invent fades out where the two frames are the same.
