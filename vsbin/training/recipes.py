@@ -27,7 +27,7 @@ from vsbin.training.takes import FRAME_TIMES
 SHIPPED_OPTIONS = {"state_width": 24, "shortest_trusted": 1}
 # For each shipped model: its options, and the steps that its pyramid trains for.
 GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
-    "default": (SHIPPED_OPTIONS | {"witnesses": True, "mend_widths": (32, 48, 64), "strays": True}, 10000),
+    "default": (SHIPPED_OPTIONS | {"witnesses": True, "mend_widths": (32, 48, 64), "strays": True}, 16000),
     "fast": (
         SHIPPED_OPTIONS
         | {
@@ -39,7 +39,7 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
             "polishes": 0,
             "coarse_motion": True,
         },
-        4000,
+        6500,
     ),
 }
 SHUTTER_STEPS = 9000

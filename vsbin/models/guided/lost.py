@@ -8,7 +8,7 @@ from vsbin.models.guided.grain import CELL
 from vsbin.models.sampling import gaussian, length, warp
 
 # Of the difference between two frames, warping leaves more than this share where it fails.
-UNEXPLAINED = 0.5
+UNEXPLAINED = 0.6
 # A fainter double image than this is hardly seen.
 FAINT = 0.04
 # And more than this share of the flows do not lead back to where they began.

@@ -1,6 +1,6 @@
 """Level 3's second pass, which looks at the frame that the first would make, and mends it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 import torch
@@ -42,13 +42,14 @@ class Mender(nn.Module):
         exposure = overexposure(given("small_sharp", "luma"), given("small_sharp", "luma", 1))
         residues = Both(given("residue", "luma") / exposure, given("residue", "luma", 1) / exposure)
         sources = {offset: given(SMALL, "luma", offset) / exposure for offset in self.around}
-        still = _stillness(sources, residues)
+        change = reduce(torch.maximum, ((sources[offset + 1] - sources[offset]).abs() for offset in (-1, 0, 1)))
+        still = _stillness(change, residues)
         warped, covered = lumas.moved(full), Both(still, still).moved(full)
         picture = warped.mixed(resize(torch.sigmoid(leaning.detach()), size))
 
         # What the network is free to invent fades out where the two frames are the same.
-        change = gaussian(halve(lumas.gap.abs()), 1.4)
-        freedom = change / (change + 0.01)
+        difference = gaussian(halve(lumas.gap.abs()), 1.4)
+        freedom = difference / (difference + 0.01)
         layers = Layers(given, lumas, residues, list(sources.values())) if self.has_layers else None
         others = [Both(sources[0], sources[1]).mixed(time), gaussian(picture, 1.4)]
         corrections = [warped.gap, *(other - picture for other in others)]
@@ -74,25 +75,23 @@ class Mender(nn.Module):
         # A frame whose warp lands on something still cannot see the picture behind it.
         share = torch.sigmoid(leaning - covered.gap * (1 + 8 * avoid))
         mixed = warped.mixed(share)
-        # Where both frames and their warp agree exactly, as in a letterbox, nothing is softened or invented.
-        unsettled = ((lumas.gap.abs() + (picture - lumas.early).abs()) * 300).clamp(max=1).detach()
-        pictures = [*warped, others[0], torch.lerp(picture, others[1], unsettled), *(layers.pictures if layers else ())]
+        pictures = [*warped, *others, *(layers.pictures if layers else ())]
         low, high = (reduce(extreme, pictures).detach() for extreme in (torch.minimum, torch.maximum))
-        margin = OVERSHOOT * unsettled
-        mended = (mixed + weigh(candidates, weights * 2)).clamp(low - margin, high + margin)
-        touch = mended - mixed + F.pixel_shuffle(paint * freedom * 0.1, 2) * unsettled
+        mended = (mixed + weigh(candidates, weights * 2)).clamp(low - OVERSHOOT, high + OVERSHOOT)
+        touch = mended - mixed + F.pixel_shuffle(paint * freedom * 0.1, 2)
+        # A pixel that does not change at all, as in a letterbox, stays as it is unless something bold crosses it.
+        is_frozen = (1 - 500 * change).relu() * (2 - (mended - lumas.early).abs() / OVERSHOOT).clamp(0, 1)
+        keep = torch.maximum(keep, is_frozen.detach())
         keep_first, keep_second, soften = (weight * (1 - keep) for weight in kept)
         weights = torch.cat([share, keep_first + keep * (1 - time), keep_second + keep * time, soften], 1)
         return Blend(to_first, to_second, weights, touch * (1 - keep) * exposure, blend.tint if tint is None else tint)
 
 
-def _stillness(sources: Mapping[int, Tensor], residues: Both) -> Tensor:
+def _stillness(change: Tensor, residues: Both) -> Tensor:
     """1 on subtitles, scores and solid logos. They are too thin for the flow, so each pixel is judged by itself.
 
     A background is still as well, while something crosses it between two frames. But it leaves no residue.
     """
-    steps = [(sources[offset + 1] - sources[offset]).abs() for offset in (-1, 0, 1)]
-    change = torch.maximum(torch.maximum(steps[0], steps[1]), steps[2])
     left = residues.early.abs() + residues.late.abs()
     # Where one stroke is carried onto another, only those nearby leave any.
     return presence(left + 2 * broadly(left)) / (1 + change * change / RESTLESSNESS**2)
