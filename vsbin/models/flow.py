@@ -52,13 +52,13 @@ def flow_both_ways(first: Tensor, second: Tensor) -> Tensor:
     for number in reversed(range(len(sources) - 1)):
         source, target = sources[number], targets[number]
         if number < len(restarts):
-            flow = (flow.unflatten(0, (2, -1)) * resize(1 - restarts[number], size_of(flow))).flatten(0, 1)
+            flow = _restarted(flow, restarts[number])
         flow = resize_flow(flow, size_of(source))
         # A thing that moves against its background is first seen on the coarse levels, and has far to go.
         for _ in range(2 if number > 1 else 1):
             flow = _refine(source, target, flow)
         if number == SEARCHED_AGAIN:
-            rival = _refine(source, target, _search(source, target))
+            rival = _refine(source, target, _restarted(_search(source, target), restarts[number]))
             flow = _best(source, target, torch.cat([flow, rival], 1), (1, HANDICAP))
         flow = _best(source, target, shifted(flow, SPREADS[number])) if number < len(SPREADS) else flow
     return flow.unflatten(0, (2, -1)).transpose(0, 1).flatten(1, 2)
@@ -98,6 +98,10 @@ def _restarts(details: list[tuple[Tensor, ...]]) -> tuple[Tensor, Tensor]:
         return torch.maximum(is_still, is_shift * ((0.5 - (coarser + 0.004) / (finer + 1e-4)) * 8).clamp(0, 1))
 
     return unseen(fine, middling), unseen(torch.maximum(fine, middling), coarse)
+
+
+def _restarted(flow: Tensor, where: Tensor) -> Tensor:
+    return (flow.unflatten(0, (2, -1)) * resize(1 - where, size_of(flow))).flatten(0, 1)
 
 
 def evenly_lit(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
