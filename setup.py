@@ -1,4 +1,4 @@
-"""Builds the native plugin into VapourSynth's autoload folder. The metadata is in pyproject.toml.
+"""Builds the native plugin into VapourSynth's autoload folder, and the kernels. The metadata is in pyproject.toml.
 
 The compiler is zig's, which pip fetches, so no system needs one of its own and any system can build for another.
 """
@@ -15,10 +15,12 @@ from setuptools.command.build_ext import build_ext
 
 # The wheels of scripts/build_wheels. Any other is for the machine that builds it.
 ZIG_TARGETS = {"manylinux_2_28_x86_64": "x86_64-linux-gnu.2.28", "win_amd64": "x86_64-windows-gnu"}
+# By the floats in a vector: the processors that each build of the kernels is for. Only the first runs everywhere.
+PROCESSORS = {4: "baseline", 8: "x86_64_v3", 16: "x86_64_v4"}
 LIBRARY_SUFFIXES = {"win": ".dll", "macosx": ".dylib"}
 
 
-class BuildPlugin(build_ext):
+class BuildLibraries(build_ext):
     @property
     def platform_tag(self) -> str:
         return cast(bdist_wheel, self.get_finalized_command("bdist_wheel")).get_tag()[2]
@@ -27,13 +29,18 @@ class BuildPlugin(build_ext):
         """VapourSynth loads only files with the system's own library suffix."""
         return str(Path(*fullname.split("."))) + LIBRARY_SUFFIXES.get(self.platform_tag.split("_")[0], ".so")
 
+    def run(self) -> None:
+        if not self.platform_tag.endswith(("x86_64", "amd64")):
+            self.extensions = [each for each in self.extensions if "-mcpu=baseline" in each.extra_compile_args]
+        super().run()
+
     def build_extension(self, ext: Extension) -> None:
         library = Path(self.get_ext_fullpath(ext.name))
         # For Windows, zig leaves an import library beside its output, which must stay out of the wheel.
         scratch = Path(self.build_temp, library.name)
         for path in (library, scratch):
             path.parent.mkdir(parents=True, exist_ok=True)
-        target = ["-target", ZIG_TARGETS.get(self.platform_tag, "native"), "-mcpu=baseline"]
+        target = ["-target", ZIG_TARGETS.get(self.platform_tag, "native"), *ext.extra_compile_args]
         options = ["-shared", "-O2", "-s", "-I", vapoursynth.get_include()]
         subprocess.run(
             [sys.executable, "-m", "ziglang", "cc", *target, *options, *ext.sources, "-o", scratch], check=True
@@ -41,6 +48,16 @@ class BuildPlugin(build_ext):
         scratch.replace(library)
 
 
-plugin = Extension("vapoursynth.plugins.vsbin", ["vsbin/native/plugin.c"], py_limited_api=True)
+def library(name: str, source: str, processor: str) -> Extension:
+    return Extension(name, [f"vsbin/native/{source}"], extra_compile_args=[f"-mcpu={processor}"], py_limited_api=True)
 
-setup(ext_modules=[plugin], cmdclass={"build_ext": BuildPlugin}, options={"bdist_wheel": {"py_limited_api": "cp312"}})
+
+plugin = library("vapoursynth.plugins.vsbin", "plugin.c", "baseline")
+# Outside the package, so that a checkout on the path finds them too.
+kernels = [library(f"vsbin_kernels.lanes{lanes}", "kernels/run.c", name) for lanes, name in PROCESSORS.items()]
+
+setup(
+    ext_modules=[plugin, *kernels],
+    cmdclass={"build_ext": BuildLibraries},
+    options={"bdist_wheel": {"py_limited_api": "cp312"}},
+)

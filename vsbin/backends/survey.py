@@ -38,16 +38,16 @@ def _blanks(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, _Blank]:
 
 class _Surveyor:
     def __init__(self, model: Model, precision: str) -> None:
-        self._model, self._precision, self._steps = model, precision, model.build().eval().steps()
+        self._model, self._precision = model, precision
         self.outputs: dict[Graph, dict[str, _Blank]] = {}
         self.outcome = 1  # of every branch
 
     def run(self, step: str, inputs: Mapping[str, _Blank]) -> Mapping[str, _Blank]:
-        from vsbin.backends.export import recorded
+        from vsbin.backends.export import recorded, step_of
 
         graph = Graph.of(self._model, step, inputs, self._precision)
         if graph not in self.outputs:
-            outputs = recorded(self._steps[step], graph.shapes)
+            outputs = recorded(step_of(graph), graph.shapes)
             self.outputs[graph] = {name: _Blank(output.shape) for name, output in outputs.items()}
         return self.outputs[graph]
 

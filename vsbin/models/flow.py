@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from vsbin.models.sampling import (
+    combined,
     cross,
     gaussian,
     gradient,
@@ -143,7 +143,7 @@ def _search(source: Tensor, target: Tensor) -> Tensor:
     errors, shifts = (shifted(target, SEARCHED) - source).abs(), source.new_tensor(SEARCHED)
     errors = gaussian(errors, 1.8) + 0.5 * errors.mean((2, 3), keepdim=True) + 1e-3
     weights = _favouring_least(errors * (1 + 0.3 * shifts.norm(dim=1).view(-1, 1, 1)))
-    return F.conv2d(weights / weights.sum(1, keepdim=True), shifts.T.reshape(2, -1, 1, 1))
+    return combined(weights, shifts.T) / weights.sum(1, keepdim=True)
 
 
 def _best(source: Tensor, target: Tensor, choices: Tensor, handicaps: Sequence[float] = (1,)) -> Tensor:

@@ -116,6 +116,18 @@ def filtered(image: Tensor, kernel: Tensor) -> Tensor:
     return F.conv2d(image, kernel.expand(channels, 1, -1, -1).contiguous(), groups=channels)
 
 
+@replaceable
+def combined(image: Tensor, rows: Tensor) -> Tensor:
+    """Each row weighs the image's channels, and gives one."""
+    return F.conv2d(image, rows[:, :, None, None])
+
+
+@replaceable
+def stencilled(plane: Tensor, stencils: Tensor, stride: int) -> Tensor:
+    """A channel for each square stencil, at every `stride`th pixel. Edges are repeated."""
+    return F.conv2d(F.pad(plane, (stencils.shape[-1] // 2,) * 4, mode="replicate"), stencils[:, None], stride=stride)
+
+
 def bell(sigma: float) -> list[float]:
     radius = math.ceil(2 * sigma)
     heights = [math.exp(-(x**2) / (2 * sigma**2)) for x in range(-radius, radius + 1)]
@@ -153,13 +165,11 @@ def shifted(image: Tensor, offsets: Sequence[tuple[int, int]]) -> Tensor:
     )
 
 
-@replaceable
 def gradient(image: Tensor) -> tuple[Tensor, Tensor]:
     left, right, above, below = shifted(image, cross(1)).chunk(4, 1)
     return (right - left) * 0.5, (below - above) * 0.5
 
 
-@replaceable
 def fine_detail(image: Tensor) -> Tensor:
     left, right, above, below = shifted(image, cross(1)).chunk(4, 1)
     return image - (left + right + above + below) * 0.25

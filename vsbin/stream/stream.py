@@ -7,8 +7,8 @@ from typing import Any, Protocol
 from vsbin.stream.plan import FRAME, SETTING, SMALL, Plan, Tap
 from vsbin.stream.results import Result, Results
 
-# In bytes. Forward play at 1080p needs most of it.
-BUDGET = 256 << 20
+# In bytes. Forward play at 1080p needs a little more, and gets it.
+BUDGET = 128 << 20
 
 
 class Runner(Protocol):

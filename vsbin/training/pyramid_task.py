@@ -85,7 +85,7 @@ def pyramid_loss(model: GuidedBIN, scenes: Scenes, shutter: Tensor) -> Tensor:
     halfway = halfway * by_time(scenes["luma"][:, 1:5].diff(dim=1)).flatten(1).any(1)
     truth, blurry = halve(by_time(scenes["true_luma"][:, :2])), halve(by_time(scenes["luma"][:, SCORED]))
     coarse = paths = truth.new_zeros(())
-    drafted, refined = Blur(draft["path"], draft["bend"]), Blur(*sharp["blur"].chunk(2, 1))
+    drafted, refined = Blur(draft["path"], draft["bend"]), Blur(sharp["path"], sharp["bend"])
     for luma, blur in ((draft["luma"], drafted), (sharp["coarse"], refined)):
         coarse = coarse + _decibels(_error(luma, truth)).mean()
         # The right blur turns the truth into the input.

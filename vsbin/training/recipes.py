@@ -24,10 +24,10 @@ from vsbin.training.shutter_task import ShutterTask
 from vsbin.training.sources import Sources
 from vsbin.training.takes import FRAME_TIMES
 
-SHIPPED_OPTIONS = {"state_width": 24, "shortest_trusted": 1}
+SHIPPED_OPTIONS = {"state_width": 24, "shortest_trusted": 1, "strays": True}
 # For each shipped model: its options, and the steps that its pyramid trains for.
 GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
-    "default": (SHIPPED_OPTIONS | {"witnesses": True, "mend_widths": (32, 48, 64), "strays": True}, 16000),
+    "default": (SHIPPED_OPTIONS | {"witnesses": True, "polishes": 3, "mend_widths": (32, 48, 64)}, 28000),
     "fast": (
         SHIPPED_OPTIONS
         | {
@@ -39,7 +39,7 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
             "polishes": 0,
             "coarse_motion": True,
         },
-        6500,
+        10000,
     ),
 }
 SHUTTER_STEPS = 9000

@@ -4,6 +4,7 @@ The step runs on symbols, so nothing is computed and no global changes. torch's 
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from types import MappingProxyType
 
 import torch
@@ -12,20 +13,33 @@ from vsbin.backends.export import arithmetic, layout, spatial
 from vsbin.backends.export.onnx_file import serialised
 from vsbin.backends.export.symbol import Recording, Rules, Symbol
 from vsbin.backends.graph import Graph, Shapes
+from vsbin.models.catalogue import Model
 from vsbin.models.sampling import sharing_grids
 from vsbin.models.steps import Declared
 
 NO_FORMS: Rules = MappingProxyType({})
+PLAIN_RULES: Rules = {**arithmetic.RULES, **layout.RULES, **spatial.RULES}
 
 
-def recorded(step: Declared, shapes: Shapes, forms: Rules = NO_FORMS) -> Mapping[str, Symbol]:
-    """`forms` are a back end's own ways to compute some functions, by their names."""
-    recording = Recording({**arithmetic.RULES, **layout.RULES, **spatial.RULES, **forms})
+def traced(step: Declared, shapes: Shapes, recording: Recording) -> Mapping[str, Symbol]:
     with torch.no_grad(), sharing_grids():
         return step({name: recording.input(name, shape) for name, shape in shapes})  # type: ignore[misc, return-value]
 
 
+def recorded(step: Declared, shapes: Shapes, forms: Rules = NO_FORMS) -> Mapping[str, Symbol]:
+    """`forms` are a back end's own ways to compute some functions, by their names."""
+    return traced(step, shapes, Recording({**PLAIN_RULES, **forms}))
+
+
+def step_of(graph: Graph) -> Declared:
+    return _steps(graph.model, graph.precision)[graph.step]
+
+
+@lru_cache(maxsize=1)
+def _steps(model: Model, precision: str) -> Mapping[str, Declared]:
+    return model.build().for_inference(precision).steps()
+
+
 def export_onnx(graph: Graph, forms: Rules = NO_FORMS) -> bytes:
     """Inputs and outputs have their declared names. An input that the step ignores is left out."""
-    step = graph.model.build().for_inference(graph.precision).steps()[graph.step]
-    return serialised(graph.step, recorded(step, graph.shapes, forms))
+    return serialised(graph.step, recorded(step_of(graph), graph.shapes, forms))

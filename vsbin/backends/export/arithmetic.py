@@ -63,7 +63,7 @@ def _clamp(value: Symbol, min: Value | None = None, max: Value | None = None) ->
 def _where(condition: Symbol, chosen: Value, otherwise: Value) -> Symbol:
     _, chosen, otherwise = alike([condition, chosen, otherwise])
     shape = np.broadcast_shapes(condition.shape, chosen.shape, otherwise.shape)
-    return condition.then("Where", chosen, otherwise, shape=shape, dtype=chosen.dtype)
+    return cast(condition, torch.bool).then("Where", chosen, otherwise, shape=shape, dtype=chosen.dtype)
 
 
 def _reduction(op: str, value: Symbol, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Symbol:

@@ -12,7 +12,7 @@ from vsbin.backends.export.arithmetic import alike
 from vsbin.backends.export.symbol import Rules, Symbol
 
 
-def _listed(sides: Sequence[Any]) -> tuple[int, ...]:
+def listed(sides: Sequence[Any]) -> tuple[int, ...]:
     """torch takes a shape as one sequence, or as several numbers."""
     return tuple(sides[0] if len(sides) == 1 and not isinstance(sides[0], int) else sides)
 
@@ -21,9 +21,18 @@ def replaced(shape: Sequence[int], axis: int, *sides: int) -> tuple[int, ...]:
     return (*shape[:axis], *sides, *shape[axis + 1 :])
 
 
+def reshaped(value: Symbol, sides: Sequence[Any]) -> tuple[int, ...]:
+    given = listed(sides)
+    return tuple(math.prod(value.shape) // -math.prod(given) if side == -1 else side for side in given)
+
+
+def expanded(value: Symbol, sides: Sequence[Any]) -> tuple[int, ...]:
+    given = listed(sides)
+    return tuple(value.shape[axis - len(given)] if side == -1 else side for axis, side in enumerate(given))
+
+
 def _reshape(value: Symbol, *sides: Any) -> Symbol:
-    given = _listed(sides)
-    shape = tuple(math.prod(value.shape) // -math.prod(given) if side == -1 else side for side in given)
+    shape = reshaped(value, sides)
     # A runtime can fold a transpose away only while one node reads it.
     if value.op == "Reshape" and value.source.op != "Transpose":
         value = value.source
@@ -40,7 +49,7 @@ def _unsqueeze(value: Symbol, dim: int) -> Symbol:
 
 
 def _permute(value: Symbol, *dims: Any) -> Symbol:
-    order = tuple(axis % value.ndim for axis in _listed(dims))
+    order = tuple(axis % value.ndim for axis in listed(dims))
     if value.op == "Transpose":
         order, value = tuple(value.attributes["perm"][axis] for axis in order), value.source
     shape, long_axes = [value.shape[axis] for axis in order], [axis for axis in order if value.shape[axis] > 1]
@@ -54,14 +63,13 @@ def _transpose(value: Symbol, first: int, second: int) -> Symbol:
 
 
 def _expand(value: Symbol, *sides: Any) -> Symbol:
-    given = _listed(sides)
-    shape = tuple(value.shape[axis - len(given)] if side == -1 else side for axis, side in enumerate(given))
+    shape = expanded(value, sides)
     return value if shape == value.shape else value.then("Expand", shape, shape=shape)
 
 
 def _repeat(value: Symbol, *counts: Any) -> Symbol:
-    shape = [side * count for side, count in zip(value.shape, _listed(counts), strict=True)]
-    return value.then("Tile", _listed(counts), shape=shape)
+    shape = [side * count for side, count in zip(value.shape, listed(counts), strict=True)]
+    return value.then("Tile", listed(counts), shape=shape)
 
 
 def _filled(like: Symbol, shape: Sequence[int], value: float) -> Symbol:
@@ -124,7 +132,7 @@ def _split(value: Symbol, sizes: int | Sequence[int], dim: int = 0) -> tuple[Sym
 
 def _tensor_split(value: Symbol, indices: Sequence[int], dim: int = 0) -> tuple[Symbol, ...]:
     spans = pairwise([0, *indices, value.shape[dim]])
-    return tuple(_sliced(value, dim % value.ndim, range(start, stop)) for start, stop in spans)
+    return tuple(value[*[slice(None)] * (dim % value.ndim), start:stop] for start, stop in spans)
 
 
 def _pad(image: Symbol, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Symbol:
@@ -167,8 +175,8 @@ RULES: Rules = {
     "pixel_shuffle": _pixel_shuffle,
     "pixel_unshuffle": _pixel_unshuffle,
     "new_tensor": lambda like, values: torch.tensor(values, dtype=like.dtype),
-    "new_zeros": lambda like, *sides: _filled(like, _listed(sides), 0),
-    "new_ones": lambda like, *sides: _filled(like, _listed(sides), 1),
+    "new_zeros": lambda like, *sides: _filled(like, listed(sides), 0),
+    "new_ones": lambda like, *sides: _filled(like, listed(sides), 1),
     "zeros_like": lambda like: _filled(like, like.shape, 0),
     "ones_like": lambda like: _filled(like, like.shape, 1),
     "full_like": lambda like, value: _filled(like, like.shape, value),

@@ -1,6 +1,6 @@
 """A stand-in for a tensor, which has only a shape and records what is done to it as ONNX nodes."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -63,8 +63,7 @@ class Symbol:
     def __torch_function__(
         cls, function: Any, types: Any, arguments: Sequence[Any] = (), keywords: Mapping[str, Any] | None = None
     ) -> Any:
-        flat = (item for given in arguments for item in (given if isinstance(given, list | tuple) else [given]))
-        recording = next(item for item in flat if isinstance(item, Symbol)).recording
+        recording = next(symbols_among(arguments)).recording
         name, keywords = function.__name__.strip("_"), keywords or {}
         if name not in recording.rules and hasattr(function, "__wrapped__"):
             return function.__wrapped__(*arguments, **keywords)
@@ -81,6 +80,11 @@ class Symbol:
     __lt__, __le__, __gt__, __ge__, __eq__ = map(_operator, ("lt", "le", "gt", "ge", "eq"))  # type: ignore[assignment]
 
 
+def symbols_among(arguments: Sequence[Any]) -> Iterator[Symbol]:
+    flat = (item for given in arguments for item in (given if isinstance(given, list | tuple) else [given]))
+    return (item for item in flat if isinstance(item, Symbol))
+
+
 class Recording:
     """What is computed twice is recorded once."""
 
@@ -93,8 +97,8 @@ class Recording:
             raise NotImplementedError(f"the export has no rule for torch's {name}")
         return self.rules[name](*arguments, **keywords)
 
-    def input(self, name: str, shape: Sequence[int]) -> Symbol:
-        return Symbol(self, name, tuple(shape), torch.float32, "Input", (), {})
+    def input(self, name: str, shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Symbol:
+        return Symbol(self, name, tuple(shape), dtype, "Input", (), {})
 
     def constant(self, values: Tensor) -> Symbol:
         raw = values.detach().flatten().contiguous().view(torch.uint8).numpy().tobytes()

@@ -45,7 +45,7 @@ class DeblurLevel(nn.Module):
 
         drafts = Estimate.reads(0, *(self.refiner.neighbours if self.refiner else ()))
 
-        @step(reads=Surroundings.READS + taps(SMALL, "chroma") + drafts, gives=(*PICTURE, "blur"))
+        @step(reads=Surroundings.READS + taps(SMALL, "chroma") + drafts, gives=(*PICTURE, *Blur._fields))
         def sharpen(given: Given) -> Outputs:
             return self._finish(given)
 
@@ -75,6 +75,4 @@ class DeblurLevel(nn.Module):
                 sharp, features = polisher(luma, heard, sharp, blur, features, seen.strength)
         chroma = given(SMALL, "chroma")
         colour = self.colourist(seen, chroma, halve(sharp).detach(), estimate.path.detach(), estimate.features)
-        # As two outputs, OpenVINO 2026.5 finds a loop in the graph.
-        path_and_bend = torch.cat([estimate.path, estimate.bend], 1)
-        return {"luma": sharp, "chroma": colour, "blur": path_and_bend, "coarse": estimate.luma}
+        return {"luma": sharp, "chroma": colour, "path": estimate.path, "bend": estimate.bend, "coarse": estimate.luma}

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from vsbin.models.flow import overexposure
 from vsbin.models.guided.motion import frame_flows
-from vsbin.models.sampling import broadly, gaussian, halve, length, sample_along, size_of, warp
+from vsbin.models.sampling import broadly, combined, gaussian, halve, length, sample_along, size_of, stencilled, warp
 from vsbin.models.steps import Given, Outputs, step
 from vsbin.stream.plan import SMALL, taps
 
@@ -53,7 +53,7 @@ def evidence_step(given: Given) -> Outputs:
     # Each filter along a profile is one product with a matrix, where slices would be dozens of kernels.
     places = torch.eye(len(PROFILE), device=luma.device)
     echoes = [_autocorrelation(along, rows, pooled) for rows in (places.diff(2, 0), places.diff(1, 0))]
-    coarse = [_combined(line, _curvatures(line)) for line in (along, across)]
+    coarse = [combined(line, _curvatures(line)) for line in (along, across)]
 
     small = halve(luma)
     round_trip = length(forward + warp(flows_after[:, 2:], forward)) + length(
@@ -73,11 +73,6 @@ def evidence_step(given: Given) -> Outputs:
     return {"evidence": torch.cat(evidence, 1) * torch.maximum(before_apart, after_apart)}
 
 
-def _combined(profile: Tensor, rows: Tensor) -> Tensor:
-    """Each row weighs the places of the profile, and gives one channel."""
-    return (rows @ profile.flatten(2)).unflatten(2, size_of(profile))
-
-
 def _curvatures(profile: Tensor) -> Tensor:
     """At its middle, over three spans."""
     places = torch.eye(int(profile.shape[1]), device=profile.device)
@@ -92,10 +87,10 @@ def _autocorrelation(profile: Tensor, rows: Tensor, pooled: Callable[[Tensor], T
     # Every frequency but the first and the highest stands for its mirror image too.
     worth = torch.where(torch.sin(turns).abs() < 1e-3, 1, 2).repeat(2) / period
     phases = turns[:, None] * torch.arange(count, device=rows.device)
-    power = _combined(profile, torch.cat([phases.cos(), phases.sin()]) @ rows).square()
-    spectrum = pooled(power / (_combined(power, worth[None] / count) + 1e-6))
+    power = combined(profile, torch.cat([phases.cos(), phases.sin()]) @ rows).square()
+    spectrum = pooled(power / (combined(power, worth[None] / count) + 1e-6))
     lags = rows.new_tensor(LAGS)[:, None]
-    return _combined(spectrum, torch.cos(lags * turns).repeat(1, 2) * worth / (count - lags))
+    return combined(spectrum, torch.cos(lags * turns).repeat(1, 2) * worth / (count - lags))
 
 
 def _fine_derivatives(luma: Tensor, direction: Tensor) -> Tensor:
@@ -116,9 +111,8 @@ def _fine_derivatives(luma: Tensor, direction: Tensor) -> Tensor:
         (keep, keep),
         (soften, soften),
     )
-    kernels = luma.new_tensor([[[[a * b for b in across] for a in down]] for down, across in factors])
-    filtered = F.conv2d(F.pad(luma, (2,) * 4, mode="replicate"), kernels, stride=2)
-    dx, dy, dxx, dxy, dyy, centre, soft = filtered.chunk(len(factors), 1)
+    stencils = luma.new_tensor([[[a * b for b in across] for a in down] for down, across in factors])
+    dx, dy, dxx, dxy, dyy, centre, soft = stencilled(luma, stencils, 2).chunk(len(factors), 1)
     mixed = 2 * x * y * dxy
     return torch.cat(
         [

@@ -13,14 +13,16 @@ def enlarged(correction: Tensor, size: tuple[int, int]) -> Tensor:
     return resize(correction + fine_detail(correction) * 0.8, size)
 
 
-@step(reads=taps("sharpen", "luma chroma blur") + taps(SMALL, "luma chroma") + taps(SETTING, "deblur"), gives=PICTURE)
+@step(
+    reads=taps("sharpen", "luma chroma path bend") + taps(SMALL, "luma chroma") + taps(SETTING, "deblur"), gives=PICTURE
+)
 def soften(given: Given) -> Outputs:
     """The sharp frame, exposed again for the share of the time that is to stay."""
     left = 1 - given(SETTING, "deblur")
 
     def exposed(plane: str) -> Tensor:
         sharp = given("sharpen", plane)
-        whole = Blur(*given("sharpen", "blur").chunk(2, 1)).resized(size_of(sharp))
+        whole = Blur(given("sharpen", "path"), given("sharpen", "bend")).resized(size_of(sharp))
         shorter = Blur(whole.path * left, whole.bend * left * left)
         # What the whole blur fails to explain, such as grain, returns with it. So a share of 0 gives the source.
         return shorter.apply(sharp) + left * (given(SMALL, plane) - whole.apply(sharp))

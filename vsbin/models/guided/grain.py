@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vsbin.models.guided.both import Both
-from vsbin.models.sampling import gaussian, resize, size_of
+from vsbin.models.sampling import gaussian, resize, shifted, size_of
 
 CELL = 8
 # Grain is the least that the two frames differ by, within this many cells each way.
@@ -35,4 +35,6 @@ def _variance(image: Tensor) -> Tensor:
 
 
 def _greatest_nearby(cells: Tensor) -> Tensor:
-    return F.max_pool2d(F.pad(cells, (REACH,) * 4, mode="replicate"), 2 * REACH + 1, 1)
+    steps = range(-REACH, REACH + 1)
+    across = shifted(cells, [(x, 0) for x in steps]).amax(1, keepdim=True)
+    return shifted(across, [(0, y) for y in steps]).amax(1, keepdim=True)

@@ -12,6 +12,7 @@ from vsbin.models.guided.middle import MiddleLevel
 from vsbin.models.guided.motion import MotionLevel
 from vsbin.models.guided.shutter import ShutterEstimator
 from vsbin.models.guided.strays import residue, strays_step
+from vsbin.models.guided.veil import veil
 from vsbin.models.network import Network
 from vsbin.models.steps import Declared
 from vsbin.stream.plan import FRAME, SETTING, SHUTTER_ANGLE, SMALL, Branch, Job, Plan, Property, Tap
@@ -62,7 +63,7 @@ class GuidedBIN(Network):
 
     def declare(self) -> list[Declared]:
         parts = (self.shutter, self.motion, self.deblur, self.middle)
-        weightless = [flow_step, residue, strays_step, soften, enlarge, between]
+        weightless = [flow_step, residue, strays_step, veil, soften, enlarge, between]
         return [*weightless, *(declared for part in parts for declared in part.declare())]
 
     def plan(self, job: Job) -> Plan:

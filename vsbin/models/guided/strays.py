@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vsbin.models.flow import rematch
-from vsbin.models.sampling import gaussian, halve, resize, resize_flow, shifted, size_of, square, warp
+from vsbin.models.sampling import combined, gaussian, halve, resize, resize_flow, shifted, size_of, square, warp
 from vsbin.models.steps import Given, Outputs, step
 from vsbin.stream.plan import SMALL, taps
 
@@ -55,7 +55,7 @@ def strays_step(given: Given) -> Outputs:
     shifts = first.new_tensor(SEARCHED)
     # Along a line any shift matches, and the shortest is taken.
     say = (match.relu() * (1e4 / (1 + 0.03 * shifts.square().sum(1).view(-1, 1, 1)))).clamp(max=1e6).square().square()
-    found = F.conv2d(say / (say.sum(1, keepdim=True) + 1e-8), shifts.T.reshape(2, -1, 1, 1))
+    found = combined(say, shifts.T) / (say.sum(1, keepdim=True) + 1e-8)
     stray = background + resize(found * 4, size)
     stray = stray + resize_flow(rematch(warp(first, -stray / 2), warp(second, stray / 2), 2.5, 5e-6), size)
     return {"motions": torch.cat([background, stray], 1)}

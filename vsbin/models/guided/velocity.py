@@ -36,7 +36,7 @@ class Velocity(nn.Module):
         earlier, later = frame_flows(seen.before.motion, seen.after.motion, seen.before.apart, seen.after.apart)
         tracked = warp(earlier, -seen.incoming / 2), warp(later, seen.outgoing / 2)
         # The fastest motion nearby, which is what smears over a still background.
-        weight = length(own) ** 2 + 0.01
+        weight = length(own).square() + 0.01
         nearby = broadly(torch.cat([own * weight, weight, own], 1))
         choices = [own, seen.incoming, seen.outgoing, earlier, later, (tracked[0] + tracked[1]) / 2]
         choices += [nearby[:, :2] / nearby[:, 2:3], nearby[:, 3:]]
@@ -54,4 +54,4 @@ class Velocity(nn.Module):
         weights = torch.softmax(4 * answer[:, 3:], 1) * (1 + answer[:, :1].clamp(-0.5, 0.5))
         path = mix(choices, resize(weights, size_of(own))) * seen.shutter
         bend = mix([halve(seen.acceleration), halve(tracked[1] - tracked[0])], answer[:, 1:3] - 0.25) / 2
-        return Blur(path, resize_flow(bend * seen.shutter**2, size_of(own))), features
+        return Blur(path, resize_flow(bend * seen.shutter.square(), size_of(own))), features

@@ -1,0 +1,79 @@
+/* The fused kernels of the CPU path. Several threads call `work` at once, and share the tasks out among themselves.
+ *
+ * It is built once for each width of vector. No pixel depends on which thread made it. */
+
+#include <stdatomic.h>
+
+#include "instructions.h"
+
+#ifdef _WIN32
+#include <windows.h>
+#define EXPORTED __declspec(dllexport)
+#define give_way SwitchToThread
+#else
+#include <sched.h>
+#define EXPORTED
+#define give_way sched_yield
+#endif
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#define FLUSH_DENORMALS 0x8040
+#endif
+
+/* A band of a kernel's rows. It mirrors backends/fused/program.py. */
+typedef struct {
+    int32_t waits_for, first_instruction, instructions, registers, top, bottom, width;
+} Task;
+
+typedef struct {
+    _Atomic int32_t taken, done;
+} Progress;
+
+static __attribute__((noinline)) void perform(Task task, const Instruction *instructions, char *const *buffers) {
+    Register registers[task.registers];
+    int stretches = (task.width + STRETCH - 1) / STRETCH;
+    int pixels = (task.width + stretches * LANES - 1) / (stretches * LANES) * LANES;
+    for (int y = task.top; y < task.bottom; y++)
+        for (int x = 0; x < task.width; x += pixels)
+            for (int index = 0; index < task.instructions; index++) {
+                Stretch at = {y, x, MIN(pixels, task.width - x)};
+                execute(instructions + task.first_instruction + index, buffers, registers, at);
+            }
+}
+
+static void await(Progress *progress, int tasks) {
+    while (atomic_load(&progress->done) < tasks)
+        give_way();
+}
+
+/* Returns once all tasks are done, by whichever thread. */
+EXPORTED void work(const Task *tasks, int count, const Instruction *instructions, char *const *buffers, Progress *progress) {
+#ifdef FLUSH_DENORMALS
+    /* Some processors take a hundred times as long over them. */
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | FLUSH_DENORMALS);
+#endif
+    for (int next; (next = atomic_fetch_add(&progress->taken, 1)) < count; atomic_fetch_add(&progress->done, 1)) {
+        await(progress, tasks[next].waits_for);
+        perform(tasks[next], instructions, buffers);
+    }
+    await(progress, count);
+#ifdef FLUSH_DENORMALS
+    _mm_setcsr(mode);
+#endif
+}
+
+/* The floats in the widest vector that both the processor and the system support. */
+EXPORTED int widest_vector(void) {
+#ifdef __x86_64__
+    unsigned a, b, c, d, saved, basics = bit_OSXSAVE | bit_FMA, avx2 = bit_AVX2 | bit_BMI | bit_BMI2;
+    unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL;
+    if (__get_cpuid(1, &a, &b, &c, &d) && (c & basics) == basics && __get_cpuid_count(7, 0, &a, &b, &c, &d)) {
+        __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+        if ((b & avx2) == avx2 && (saved & 0x06) == 0x06)
+            return (b & avx512) == avx512 && (saved & 0xe0) == 0xe0 ? 16 : 8;
+    }
+#endif
+    return 4;
+}

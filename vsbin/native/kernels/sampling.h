@@ -1,0 +1,91 @@
+/* Reads a plane at each pixel plus its flow, as torch's grid_sample does with a repeated border. */
+
+#pragma once
+#include "planes.h"
+
+/* The a of the cubic kernel that torch uses. */
+#define SHARPNESS -0.75f
+/* Where a vector's pixels land on more rows than this, gathering them one by one is faster. */
+#define MOST_ROWS 8
+
+/* Along one axis: the first of the 2 or 4 pixels that each lane reads, and how far past a whole pixel it stands. */
+typedef struct {
+    Ints first;
+    Floats part;
+} Axis;
+
+/* Where a vector's pixels land. They start on `rows` rows from `top`, and lie within two vectors of `start`. */
+typedef struct {
+    Axis across, down;
+    int start, top, rows;
+} Landing;
+
+INLINE Axis axis_at(Floats place, int side, int taps) {
+    place = clamped(place, -2, side + 1);
+    Ints whole = truncated(place + 2) - 2;
+    return (Axis){whole - (taps / 2 - 1), place - to_floats(whole)};
+}
+
+INLINE Floats weight(Axis axis, int tap, int taps) {
+    Floats near = tap < taps / 2 ? axis.part : 1 - axis.part, far = tap < taps / 2 ? 1 - axis.part : axis.part;
+    if (taps == 2)
+        return far;
+    return tap % 3 ? ((SHARPNESS + 2) * near - (SHARPNESS + 3)) * near * near + 1 : SHARPNESS * near * far * far;
+}
+
+INLINE void find_rows(Plane from, Landing *at, int taps) {
+    at->start = window_start(__builtin_reduce_min(at->across.first), 2, from.width);
+    at->top = __builtin_reduce_min(at->down.first);
+    Ints is_near = all_inside(at->across.first + (taps - 1), from.width) - at->start < 2 * LANES;
+    at->rows = __builtin_reduce_max(is_near ? at->down.first - at->top : (Ints)MOST_ROWS) + 1;
+}
+
+/* Flow is mostly smooth, so a vector's pixels land side by side on a few rows, which are read whole. */
+INLINE Floats by_rows(Plane from, const Landing *at, int taps) {
+    Floats sum = 0;
+    for (int y = at->top; y < at->top + MAX(at->rows, 2) + taps - 1; y++) {
+        const float *seen = row_of(from, y) + at->start;
+        Floats left = load(seen), right = load(seen + LANES), along = 0, share = 0;
+#pragma unroll
+        for (int tap = 0; tap < taps; tap++) {
+            Ints columns = all_inside(at->across.first + tap, from.width) - at->start;
+            along += picked(left, right, columns) * weight(at->across, tap, taps);
+            share = at->down.first + tap == y ? weight(at->down, tap, taps) : share;
+        }
+        sum += along * share;
+    }
+    return sum;
+}
+
+INLINE Floats by_pixels(Plane from, const Landing *at, int taps) {
+    Floats sum = 0;
+#pragma unroll
+    for (int row = 0; row < taps; row++) {
+        Ints starts = all_inside(at->down.first + row, from.height) * from.width;
+        Floats along = 0;
+#pragma unroll
+        for (int tap = 0; tap < taps; tap++)
+            along += gathered(from.pixels, starts + all_inside(at->across.first + tap, from.width)) * weight(at->across, tap, taps);
+        sum += along * weight(at->down, row, taps);
+    }
+    return sum;
+}
+
+/* Pixel x is read at x · map[4] + its flow · map[0] + map[1], and y alike with 5, 2 and 3. */
+INLINE void sample(Floats *to, Plane from, Stretch at, const Floats *dx, const Floats *dy, const float *map, int taps) {
+    float x_scale = map[0], x_offset = map[1], x_step = map[4], y_scale = map[2], row = at.y * map[5] + map[3];
+    int can_pick = LANES > 4 && from.width >= 2 * LANES;
+    /* All are found first, so that a wrongly guessed branch need not wait for one. */
+    Landing landings[STRETCH / LANES];
+    EACH_VECTOR(at) {
+        Floats x = dx[v] * x_scale + (to_floats(lanes() + (at.x + v * LANES)) * x_step + x_offset);
+        landings[v].across = axis_at(x, from.width, taps);
+        landings[v].down = axis_at(dy[v] * y_scale + row, from.height, taps);
+        if (can_pick)
+            find_rows(from, landings + v, taps);
+    }
+    EACH_VECTOR(at) {
+        const Landing *landing = landings + v;
+        to[v] = can_pick && landing->rows <= MOST_ROWS ? by_rows(from, landing, taps) : by_pixels(from, landing, taps);
+    }
+}
