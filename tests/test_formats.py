@@ -117,6 +117,16 @@ def test_each_frame_has_its_own_absolute_time(has_durations):
     assert np.allclose(times, 10 + np.arange(8) / 60)
 
 
+@pytest.mark.parametrize("model", ["default", "fast"])
+def test_float_light_far_above_white_is_deblurred_as_well_as_any(model):
+    blurry, truth = film(range(5), 1.0), film(np.arange(2, 7) / 2).reshape(5, -1)
+
+    def score(light):
+        return psnr(all_samples(as_users_run_it(clip_of(blurry * light), model=model, shutter=360)[2:7]) / light, truth)
+
+    assert score(40) > score(1) - 1
+
+
 def test_float_light_far_above_white_is_kept():
     truth = film(np.arange(6) / 2) * 40
     result = all_samples(as_users_run_it(clip_of(truth[::2]))[:5])

@@ -12,6 +12,8 @@ THUMBNAIL = (36, 64)
 # Frames more unlike than this are parted by a cut.
 DEFAULT_THRESHOLD = 0.48
 PATCH, PATCH_STEP = 12, 4
+# Shapes that match this well one way are not matched the other way too.
+PLAIN_MATCH = 0.15
 # Below these, in luma from 0 to 1, a change is no cut and a row or a frame is blank.
 LEAST_CHANGE = 0.02
 LEAST_CONTRAST = 0.02
@@ -33,8 +35,9 @@ def unlikeness(first: Array, second: Array) -> Unlikeness:
     if np.ptp(lumas, axis=(1, 2)).min() < LEAST_CONTRAST:
         # Nothing can be matched with a blank frame, so only the size of the step tells a cut from a fade.
         return Unlikeness(0, min(3 * change, 1))
-    early, late = (_patches(_detail(luma)) for luma in lumas)
-    shapes = min(_unmatched(early, late), _unmatched(late, early), 1)
+    early, late = map(_detail, lumas)
+    shapes = _unmatched(early, late)
+    shapes = shapes if shapes < PLAIN_MATCH else min(shapes, _unmatched(late, early), 1)
     return Unlikeness(shapes, shapes * min(_colour_change(first, second) / 0.6, 1) ** 0.3)
 
 
@@ -49,22 +52,22 @@ def _detail(luma: Array) -> Array:
     return luma - sliding_window_view(np.pad(luma, 2, "edge"), (5, 5)).mean((2, 3))
 
 
-def _patches(detail: Array) -> tuple[Array, Array]:
-    """The patch at every position, scaled to unit length, and its contrast."""
-    windows = sliding_window_view(detail, (PATCH, PATCH))
+def _patches(detail: Array, step: int) -> tuple[Array, Array]:
+    """The patch at every `step`th position, scaled to unit length, and its contrast."""
+    windows = sliding_window_view(detail, (PATCH, PATCH))[::step, ::step]
     patches = windows.reshape(*windows.shape[:2], -1)
     patches = patches - patches.mean(2, keepdims=True)
     norms = np.linalg.norm(patches, axis=2)
     return patches / (norms[..., None] + 1e-6), norms / np.float32(PATCH)
 
 
-def _unmatched(source: tuple[Array, Array], target: tuple[Array, Array]) -> float:
+def _unmatched(source: Array, target: Array) -> float:
     """How far the source's patches fall short of their best match in the target."""
-    patches, contrast = (part[::PATCH_STEP, ::PATCH_STEP] for part in source)
+    (patches, contrast), (others, _) = _patches(source, PATCH_STEP), _patches(target, 1)
     # Row by row. One large product would wake BLAS's threads, which then spin on the cores that the model needs.
-    scores = (patches[:, None] @ target[0].swapaxes(1, 2)).swapaxes(1, 2).reshape(contrast.size, -1)
+    scores = (patches[:, None] @ others.swapaxes(1, 2)).swapaxes(1, 2).reshape(contrast.size, -1)
     homes = np.indices(contrast.shape, np.int16).reshape(2, -1) * PATCH_STEP
-    places = np.indices(target[1].shape, np.int16).reshape(2, -1)
+    places = np.indices(others.shape[:2], np.int16).reshape(2, -1)
     pan = np.median(places[:, scores.argmax(1)] - homes, 1).astype(np.int16)
     # Any straight edge finds a twin somewhere, so a match counts for less as it strays from the camera's pan.
     straying = np.abs(places[:, None] - (homes + pan[:, None])[:, :, None]).sum(0, dtype=np.float32)

@@ -60,7 +60,9 @@ def flow_both_ways(first: Tensor, second: Tensor) -> Tensor:
         if number == SEARCHED_AGAIN:
             rival = _refine(source, target, _restarted(_search(source, target), restarts[number]))
             flow = _best(source, target, torch.cat([flow, rival], 1), (1, HANDICAP))
-        flow = _best(source, target, shifted(flow, SPREADS[number])) if number < len(SPREADS) else flow
+        if number < len(SPREADS):
+            flow = _refine(source, target, _best(source, target, _with_reverse(flow)))
+            flow = _best(source, target, shifted(flow, SPREADS[number]))
     return flow.unflatten(0, (2, -1)).transpose(0, 1).flatten(1, 2)
 
 
@@ -144,6 +146,12 @@ def _search(source: Tensor, target: Tensor) -> Tensor:
     errors = gaussian(errors, 1.8) + 0.5 * errors.mean((2, 3), keepdim=True) + 1e-3
     weights = _favouring_least(errors * (1 + 0.3 * shifts.norm(dim=1).view(-1, 1, 1)))
     return combined(weights, shifts.T) / weights.sum(1, keepdim=True)
+
+
+def _with_reverse(flow: Tensor) -> Tensor:
+    """A bundle of the flow and two readings of the flow the other way, which may have found what this one missed."""
+    reverse = -torch.cat(flow.chunk(2)[::-1])
+    return torch.cat([flow, warp(reverse, flow), warp(reverse, reverse)], 1)
 
 
 def _best(source: Tensor, target: Tensor, choices: Tensor, handicaps: Sequence[float] = (1,)) -> Tensor:

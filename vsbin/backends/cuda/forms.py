@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-type Sides = int | Sequence[int]
+from vsbin.backends.export.spatial import Sides, pair
 
 
 class CudaForms(TorchFunctionMode):
@@ -47,14 +47,13 @@ def _exact_conv2d(
     groups: int = 1,
 ) -> Tensor:
     """cuDNN's defaults round fp32 to 10 bits, and may pick kernels that vary from run to run."""
-    spacing = [(sides, sides) if isinstance(sides, int) else sides for sides in (stride, padding, dilation)]
     return torch._convolution(
         image,
         weight,
         bias,
-        stride=spacing[0],
-        padding=spacing[1],
-        dilation=spacing[2],
+        stride=pair(stride),
+        padding=pair(padding),
+        dilation=pair(dilation),
         transposed=False,
         output_padding=(0, 0),
         groups=groups,

@@ -14,17 +14,17 @@ from vsbin.backends.export.symbol import Rules, Symbol
 type Sides = int | Sequence[int]
 
 
-def _pair(sides: Sides) -> tuple[int, ...]:
+def pair(sides: Sides) -> tuple[int, ...]:
     return (sides, sides) if isinstance(sides, int) else tuple(sides)
 
 
 def _windowed(image: Symbol, kernel: Sides, stride: Sides, padding: Sides, dilation: Sides = 1) -> list[int]:
-    axes = zip(image.shape[2:], *map(_pair, (kernel, stride, padding, dilation)), strict=True)
+    axes = zip(image.shape[2:], *map(pair, (kernel, stride, padding, dilation)), strict=True)
     return [(side + 2 * pad - gap * (taps - 1) - 1) // step + 1 for side, taps, step, pad, gap in axes]
 
 
 def _spacing(kernel: Sides, stride: Sides, padding: Sides) -> dict[str, Any]:
-    return {"kernel_shape": _pair(kernel), "strides": _pair(stride), "pads": _pair(padding) * 2}
+    return {"kernel_shape": pair(kernel), "strides": pair(stride), "pads": pair(padding) * 2}
 
 
 def _conv2d(
@@ -39,7 +39,7 @@ def _conv2d(
     image, *weights = alike([image, weight] if bias is None else [image, weight, bias])
     shape = (image.shape[0], weight.shape[0], *_windowed(image, weight.shape[2:], stride, padding, dilation))
     spacing = _spacing(weight.shape[2:], stride, padding)
-    return image.then("Conv", *weights, shape=shape, dilations=_pair(dilation), group=groups, **spacing)
+    return image.then("Conv", *weights, shape=shape, dilations=pair(dilation), group=groups, **spacing)
 
 
 def _conv_transpose2d(
@@ -53,16 +53,16 @@ def _conv_transpose2d(
     dilation: Sides = 1,
 ) -> Symbol:
     image, *weights = alike([image, weight] if bias is None else [image, weight, bias])
-    sides = map(_pair, (weight.shape[2:], stride, padding, dilation, output_padding))
+    sides = map(pair, (weight.shape[2:], stride, padding, dilation, output_padding))
     axes = zip(image.shape[2:], *sides, strict=True)
     size = [(side - 1) * step - 2 * pad + gap * (taps - 1) + more + 1 for side, taps, step, pad, gap, more in axes]
     return image.then(
         "ConvTranspose",
         *weights,
         shape=(image.shape[0], weight.shape[1] * groups, *size),
-        dilations=_pair(dilation),
+        dilations=pair(dilation),
         group=groups,
-        output_padding=_pair(output_padding),
+        output_padding=pair(output_padding),
         **_spacing(weight.shape[2:], stride, padding),
     )
 
@@ -86,7 +86,7 @@ def _grid_sample(image: Symbol, grid: Symbol | Tensor, mode: str, padding_mode: 
 def _interpolate(
     image: Symbol, size: Sides | None, scale_factor: float | None, mode: str, align_corners: bool | None, **rest: Any
 ) -> Symbol:
-    sides = _pair(size) if size else [side * (scale_factor or 1) for side in image.shape[2:]]
+    sides = pair(size) if size else [side * (scale_factor or 1) for side in image.shape[2:]]
     if rest.get("antialias") or any(side % 1 for side in sides):
         raise NotImplementedError("the export has no rule for a resize that antialiases or rounds its size")
     shape = (*image.shape[:2], *map(int, sides))

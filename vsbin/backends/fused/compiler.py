@@ -74,11 +74,7 @@ def compiled(step: Declared, shapes: Shapes) -> Recipe:
     numbers = {name: number for number, name in enumerate([*inputs, *outputs], 1)}
 
     def locate(place: Place) -> tuple[int, int]:
-        return (
-            (numbers[place.buffer.name], place.offset)
-            if place.buffer.name
-            else (0, offsets[place.buffer] + place.offset)
-        )
+        return numbers.get(place.buffer.name, 0), offsets.get(place.buffer, 0) + place.offset
 
     return Recipe(
         workspace_bytes=max((offset + buffer.nbytes for buffer, offset in offsets.items()), default=0),

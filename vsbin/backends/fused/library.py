@@ -26,7 +26,10 @@ class Workers:
     def run(self, tasks: NDArray[Any], instructions: NDArray[Any], buffers: Sequence[NDArray[Any]]) -> None:
         """A helper that comes late finds no task left, so none is waited for."""
         addresses, progress = np.array([buffer.ctypes.data for buffer in buffers], np.uintp), np.zeros(2, np.int32)
-        arguments = tasks.ctypes, len(tasks), instructions.ctypes, addresses.ctypes, progress.ctypes
+
+        def work(_kept_alive: object) -> None:
+            self._work(tasks.ctypes, len(tasks), instructions.ctypes, addresses.ctypes, progress.ctypes)
+
         for _ in range(min(self._threads, len(tasks)) - 1):
-            self._helpers.submit(self._work, *arguments)
-        self._work(*arguments)
+            self._helpers.submit(work, buffers)
+        work(buffers)

@@ -36,9 +36,8 @@ class Network:
         for node in self.body:
             operands = [copies[given.name] if isinstance(given, Symbol) else given for given in node.inputs]
             copies[node.name] = recording.node(node.op, operands, node.shape, node.dtype, **node.attributes)
-        return serialised(
-            "network", {name: _leaving(copies[port.value.name], port) for name, port in self.outputs.items()}
-        )
+        outputs = {name: _leaving(copies[port.value.name], port) for name, port in self.outputs.items()}
+        return serialised("network", outputs)
 
 
 def _stacked(value: Symbol) -> tuple[int, ...]:

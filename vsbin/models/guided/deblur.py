@@ -7,12 +7,14 @@ passes work at half size. A draft comes first, and is then joined with the neigh
 from collections.abc import Sequence
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from vsbin.models.flow import overexposure
 from vsbin.models.guided.colour import Colourist
 from vsbin.models.guided.estimate import Estimate, Pass
 from vsbin.models.guided.exposure import SHIFT_CANDIDATES, Blur, shift_candidates
 from vsbin.models.guided.finish import enlarged
+from vsbin.models.guided.glare import dimmed
 from vsbin.models.guided.polish import Polisher
 from vsbin.models.guided.refine import SUMMARY_WIDTH, Refiner
 from vsbin.models.guided.surroundings import Surroundings
@@ -22,6 +24,10 @@ from vsbin.models.sampling import halve, size_of
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.models.unet import Projection
 from vsbin.stream.plan import PICTURE, SMALL, taps
+
+
+def _exposure(given: Given) -> Tensor:
+    return overexposure(given(SMALL, "luma"), given(SMALL, "luma"))
 
 
 class DeblurLevel(nn.Module):
@@ -41,22 +47,23 @@ class DeblurLevel(nn.Module):
     def declare(self) -> list[Declared]:
         @step(reads=Surroundings.READS, gives=Estimate._fields)
         def draft(given: Given) -> Outputs:
-            return self._draft(Surroundings(given))._asdict()
+            return dimmed(self._draft, given, _exposure(given))
 
         drafts = Estimate.reads(0, *(self.refiner.neighbours if self.refiner else ()))
 
         @step(reads=Surroundings.READS + taps(SMALL, "chroma") + drafts, gives=(*PICTURE, *Blur._fields))
         def sharpen(given: Given) -> Outputs:
-            return self._finish(given)
+            return dimmed(self._finish, given, _exposure(given))
 
         return [draft, sharpen]
 
-    def _draft(self, seen: Surroundings) -> Estimate:
+    def _draft(self, given: Given) -> Outputs:
         """Its features are a short summary, which can be kept and warped."""
+        seen = Surroundings(given)
         blur, features = self.velocity(seen)
         corrections = [*shift_candidates(seen.luma, blur.path), seen.temporal_candidates()]
         estimate = self.opener(seen, Estimate(seen.luma, blur.path, blur.bend, features), corrections)
-        return estimate._replace(features=self.summariser(estimate.features))
+        return estimate._replace(features=self.summariser(estimate.features))._asdict()
 
     def _finish(self, given: Given) -> Outputs:
         """The picture and its blur, and for training the half-size estimate behind it."""
@@ -65,13 +72,11 @@ class DeblurLevel(nn.Module):
         estimate, witnesses = self.refiner(seen, given) if self.refiner else (Estimate.drafted(given, 0), None)
         sharp = luma + enlarged(estimate.luma - seen.luma, size_of(luma))
         if self.polishers:
-            if witnesses:
-                witnesses = witnesses.enlarged(previous, following)
-                heard = torch.cat([side_by_side(witnesses.blurry) - luma, witnesses.candidates(sharp)], 1)
-            else:
-                heard = seen.aligned(previous, luma, following)
+            witnesses = witnesses and witnesses.enlarged(previous, following)
+            aligned = side_by_side(witnesses.blurry) - luma if witnesses else seen.aligned(previous, luma, following)
             blur, features = Blur(estimate.path, estimate.bend).resized(size_of(luma)), estimate.features
             for polisher in self.polishers:
+                heard = torch.cat([aligned, witnesses.candidates(sharp)], 1) if witnesses else aligned
                 sharp, features = polisher(luma, heard, sharp, blur, features, seen.strength)
         chroma = given(SMALL, "chroma")
         colour = self.colourist(seen, chroma, halve(sharp).detach(), estimate.path.detach(), estimate.features)

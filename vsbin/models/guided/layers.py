@@ -24,8 +24,8 @@ def presence(residue: Tensor) -> Tensor:
 
 
 class Layers:
-    CANDIDATES = 13
-    READS = taps("strays", "motions") + taps("veil", "thickness") + taps("small_sharp", "chroma", 0, 1)
+    CANDIDATES = 12
+    READS = taps("strays", "motions") + taps("veil", "thickness sureness") + taps("small_sharp", "chroma", 0, 1)
 
     def __init__(self, given: Given, lumas: Both, residues: Both, sources: Sequence[Tensor]) -> None:
         """`sources` are as many frames as TAPER has on each side of the new one, in order."""
@@ -47,14 +47,12 @@ class Layers:
         still, usual = (torch.add(*each) / 2 for each in (self._stills, carried.chunk(2, 1)))
         # Most overlays are white, and add less to a brighter picture.
         self._veiled = still * ((usual - plain) / (1.05 - usual).clamp(min=0.15)).clamp(-1, 1)
-        # With strays, with an overlay, and with a white veil by each measure.
-        self.pictures = [plain - self._ghosts.mixed(time) + self._strays.mixed(time), plain + still + self._veiled]
-        self.pictures += self._behind_veil(lumas, given("veil", "thickness"))
-
-    def _behind_veil(self, lumas: Both, thickness: Tensor) -> Sequence[Tensor]:
-        clear = torch.exp(-thickness)
+        self.sureness = given("veil", "sureness")
+        clear = torch.exp(-given("veil", "thickness"))
         unveiled = Both(*((WHITE - luma) / clear for luma in lumas)).moved(self._with_background)
-        return (WHITE - unveiled.mixed(self._time) * clear).chunk(2, 1)
+        self.behind_veil = WHITE - unveiled.mixed(time) * clear
+        # With strays, and with an overlay.
+        self.pictures = plain - self._ghosts.mixed(time) + self._strays.mixed(time), plain + still + self._veiled
 
     def _ways(self, motions: Tensor) -> list[Both]:
         return [Both(-motion * self._time, motion * (1 - self._time)) for motion in motions.chunk(2, 1)]
@@ -73,8 +71,7 @@ class Layers:
             after - before,
             common(before, after),
             self._veiled,
-            (self.pictures[2] + self.pictures[3]) / 2 - picture,
-            self.pictures[3] - self.pictures[2],
+            (self.behind_veil - picture) * resize(self.sureness, size_of(picture)),
         ]
 
     def tint(self, ways: Both, share: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from vsbin.models.flow import overexposure, rematch
+from vsbin.models.flow import rematch
 from vsbin.models.guided.blend import Blend
 from vsbin.models.guided.both import Both
 from vsbin.models.guided.exposure import weigh
@@ -31,7 +31,7 @@ class Mender(nn.Module):
         self.has_layers, self.candidates = has_layers, 3 + has_layers * Layers.CANDIDATES
         self.around = range(1 - len(TAPER), 1 + len(TAPER)) if has_layers else range(-1, 3)
         self.reads = taps("residue", "luma", 0, 1) + taps(SMALL, "luma", *self.around) + has_layers * Layers.READS
-        self.net = UNet(self.candidates + self.CUES, self.candidates + 14, widths, carried)
+        self.net = UNet(self.candidates + self.CUES, self.candidates + 14 + has_layers, widths, carried)
 
     def forward(self, given: Given, lumas: Both, blend: Blend, leaning: Tensor, features: Tensor) -> Blend:
         """`leaning` is the logit of the blend's share, and `features` are the first pass's."""
@@ -39,9 +39,8 @@ class Mender(nn.Module):
         ways = Both(resize_flow(blend.to_first, small), resize_flow(blend.to_second, small))
         full = [resize_flow(way.detach(), size) for way in ways]
         leaning, kept = resize(torch.cat([leaning, blend.weights[:, 1:]], 1), small).split([1, 3], 1)
-        exposure = overexposure(given("small_sharp", "luma"), given("small_sharp", "luma", 1))
-        residues = Both(given("residue", "luma") / exposure, given("residue", "luma", 1) / exposure)
-        sources = {offset: given(SMALL, "luma", offset) / exposure for offset in self.around}
+        residues = Both(given("residue", "luma"), given("residue", "luma", 1))
+        sources = {offset: given(SMALL, "luma", offset) for offset in self.around}
         change = reduce(torch.maximum, ((sources[offset + 1] - sources[offset]).abs() for offset in (-1, 0, 1)))
         still = _stillness(change, residues)
         warped, covered = lumas.moved(full), Both(still, still).moved(full)
@@ -56,7 +55,7 @@ class Mender(nn.Module):
         candidates = torch.cat(corrections + (layers.candidates(picture) if layers else []), 1)
         cues = [compress(candidates), compress(torch.cat([*gradient(picture), fine_detail(picture)], 1))]
         answer, _ = self.net([*cues, still, *covered], features)
-        weights, paint, back, ahead, rest = answer.split([self.candidates, 4, 3, 3, 4], 1)
+        weights, paint, back, ahead, rest = answer[:, : self.candidates + 14].split([self.candidates, 4, 3, 3, 4], 1)
         lean, keep, avoid, tint = rest.chunk(4, 1)
 
         weights = torch.cat([weights[:, :2], weights[:, 2:3] * freedom, weights[:, 3:]], 1)
@@ -78,13 +77,16 @@ class Mender(nn.Module):
         pictures = [*warped, *others, *(layers.pictures if layers else ())]
         low, high = (reduce(extreme, pictures).detach() for extreme in (torch.minimum, torch.maximum))
         mended = (mixed + weigh(candidates, weights * 2)).clamp(low - OVERSHOOT, high + OVERSHOOT)
+        if layers:
+            belief = torch.sigmoid(8 * answer[:, -1:]) * layers.sureness
+            mended = torch.lerp(mended, layers.behind_veil, resize(belief, size))
         touch = mended - mixed + F.pixel_shuffle(paint * freedom * 0.1, 2)
         # A pixel that does not change at all, as in a letterbox, stays as it is unless something bold crosses it.
         is_frozen = (1 - 500 * change).relu() * (2 - (mended - lumas.early).abs() / OVERSHOOT).clamp(0, 1)
         keep = torch.maximum(keep, is_frozen.detach())
         keep_first, keep_second, soften = (weight * (1 - keep) for weight in kept)
         weights = torch.cat([share, keep_first + keep * (1 - time), keep_second + keep * time, soften], 1)
-        return Blend(to_first, to_second, weights, touch * (1 - keep) * exposure, blend.tint if tint is None else tint)
+        return Blend(to_first, to_second, weights, touch * (1 - keep), blend.tint if tint is None else tint)
 
 
 def _stillness(change: Tensor, residues: Both) -> Tensor:

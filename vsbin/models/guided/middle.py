@@ -8,6 +8,7 @@ from torch import nn
 from vsbin.models.flow import evenly_lit, overexposure, rematch
 from vsbin.models.guided.blend import Blend
 from vsbin.models.guided.both import Both
+from vsbin.models.guided.glare import dimmed
 from vsbin.models.guided.mend import Mender
 from vsbin.models.guided.motion import Pair
 from vsbin.models.sampling import fine_detail, gaussian, gradient, halve, length, mix, resize_flow, size_of, warp
@@ -29,13 +30,13 @@ class MiddleLevel(nn.Module):
 
         @step(reads=reads + (self.mender.reads if self.mender else ()), gives=Blend._fields)
         def aim(given: Given) -> Outputs:
-            return self(given)._asdict()
+            exposure = overexposure(given("small_sharp", "luma"), given("small_sharp", "luma", 1))
+            return dimmed(lambda dim: self(dim)._asdict(), given, exposure)
 
         return [aim]
 
     def forward(self, given: Given) -> Blend:
-        sharp = given("small_sharp", "luma"), given("small_sharp", "luma", 1)
-        first, second = lumas = Both(*evenly_lit(*sharp))
+        first, second = lumas = Both(*evenly_lit(given("small_sharp", "luma"), given("small_sharp", "luma", 1)))
         time, (before, pair, after) = given(SETTING, "time"), (Pair.at(given, offset) for offset in (-1, 0, 1))
         if self.is_coarse:
             first, second = halve(first), halve(second)
@@ -67,8 +68,8 @@ class MiddleLevel(nn.Module):
         differences = [disagreement, first - blend, second - blend, dx, dy]
         differences += [fine_detail(early), fine_detail(late)]
         cues = [compress(torch.cat(differences, 1)), compress(disagreement, 60).abs()]
-        small, middle = halve(blend), pair.middle / overexposure(*sharp)
-        context = [compress_length(8 * sizes), compress(motion, 1), compress(middle - small), small - 0.5]
+        small = halve(blend)
+        context = [compress_length(8 * sizes), compress(motion, 1), compress(pair.middle - small), small - 0.5]
         answer, features = self.net(cues, torch.cat([*context, time.expand_as(small)], 1).detach())
 
         # What the network is free to invent fades out where the two frames are the same.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from vsbin.models.flow import overexposure
-from vsbin.models.sampling import resize, size_of, warp
+from vsbin.models.sampling import gaussian, halve, resize, size_of, warp
 from vsbin.models.steps import Given, Outputs, step
 from vsbin.stream.plan import SMALL, taps
 
@@ -19,21 +19,30 @@ LINKS = 5
 THICKEST = 2
 # Taken off at each link, or noise would add up to a veil.
 NOISE = 0.01
+# The likeness of two frames' measures at which sureness starts to rise, and is whole. Faint ones count for less.
+SURE, FAINT = (0.7, 0.95), 0.02
 
 
-@step(reads=taps(SMALL, "luma", -1, 0, 1, 2) + taps("residue", "flows", 0, 1), gives=("thickness",))
+@step(reads=taps(SMALL, "luma", -1, 0, 1, 2) + taps("residue", "flows", 0, 1), gives=("thickness", "sureness"))
 def veil(given: Given) -> Outputs:
-    """Two measures: by the picture's past, and by its future."""
+    """`sureness` is at half size, from 0 to 1."""
     exposure = overexposure(given(SMALL, "luma"), given(SMALL, "luma", 1))
     depths = {n: -torch.log((WHITE - given(SMALL, "luma", n) / exposure).clamp(min=NEAREST)) for n in (-1, 0, 1, 2)}
-    first, second = (resize(given("residue", "flows", n) * 8, size_of(depths[0])).chunk(2, 1) for n in (0, 1))
+    # Of both frames: the ways into the past and into the future, and how much deeper the frame is than there.
+    flows = [resize(given("residue", "flows", n) * 8, size_of(depths[n])).chunk(2, 1) for n in (0, 1)]
+    first, second = (
+        depths[n] - torch.cat([warp(depths[n - 1], flows[n][0]), warp(depths[n + 1], flows[n][1])], 1) for n in (0, 1)
+    )
+    past, future = map(_chained, ((first + second) / 2).chunk(2, 1), *flows)
+    # A veil is the same in both frames, where noise and things that move are not.
+    terms = torch.cat([each.sum(1, keepdim=True) for each in (2 * first * second, first * first + second * second)], 1)
+    shared, energy = gaussian(halve(terms), 2).chunk(2, 1)
+    sureness = (shared / (energy + FAINT) - SURE[0]) / (SURE[1] - SURE[0])
+    return {"thickness": ((past + future) / 2).clamp(max=THICKEST), "sureness": sureness.clamp(0, 1)}
 
-    def measured(way: int, from_first: Tensor, from_second: Tensor) -> Tensor:
-        there = warp(depths[way], from_first) + warp(depths[1 + way], from_second)
-        excess, flow = (depths[0] + depths[1] - there) / 2 - NOISE, (from_first + from_second) / 2
-        thickness = excess.relu()
-        for _ in range(LINKS - 1):
-            thickness = (excess + warp(thickness, flow)).relu()
-        return thickness.clamp(max=THICKEST)
 
-    return {"thickness": torch.cat([measured(*each) for each in zip((-1, 1), first, second, strict=True)], 1)}
+def _chained(excess: Tensor, first_flow: Tensor, second_flow: Tensor) -> Tensor:
+    flow, thickness = (first_flow + second_flow) / 2, (excess - NOISE).relu()
+    for _ in range(LINKS - 1):
+        thickness = (excess - NOISE + warp(thickness, flow)).relu()
+    return thickness
