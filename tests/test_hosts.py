@@ -94,22 +94,13 @@ def test_a_warm_cache_needs_no_torch(video, tmp_path):
     assert run(sys.executable, "-c", check).strip() == str(driver_version() is not None).encode()
 
 
-# Not strict, since it fails only in some runs. With one arena, only a leak moves the resident size.
-CREEPS = pytest.mark.xfail(
-    reason="each reload's new threads spread freed memory over glibc's arenas", raises=AssertionError, strict=False
-)
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize(
-    "allocator", [pytest.param({}, marks=CREEPS), {"MALLOC_ARENA_MAX": "1"}], ids=["default", "one arena"]
-)
-def test_an_editor_reloading_100_times_gets_the_same_frames_in_flat_memory(allocator, video, tmp_path):
+def test_an_editor_reloading_100_times_gets_the_same_frames_in_flat_memory(video, tmp_path):
     compiler = [sys.executable, "-m", "ziglang", "cc", "-O2", "-s", "-I", vs.get_include()]
     run(*compiler, ROOT / "tests/editor_host.c", "-o", tmp_path / "host", "-ldl", "-pthread")
     library = Path(vs.__file__).with_name("libvapoursynth.so.4")
     host = [tmp_path / "host", library, vs.get_vsscript(), script(tmp_path, video), 100]
-    lines = run(*host, env=os.environ | allocator).splitlines()
+    lines = run(*host).splitlines()
     checksums, resident = np.array([line.split() for line in lines], np.int64).T
     assert len(checksums) == 100
     assert len(set(checksums)) == 1

@@ -15,10 +15,6 @@ INNER = np.s_[16:-16, 24:-24]
 both_models = pytest.mark.parametrize("model", ["default", "fast"])
 
 
-def falls_short(reason):
-    return pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
-
-
 def pan(velocity, time):
     return film([time], velocity=velocity, size=SIZE, seed=4)[0].mean(0) * 0.8
 
@@ -50,9 +46,7 @@ def contrast(back, cover):
     return np.mean(shares) / full
 
 
-@pytest.mark.parametrize(
-    "model", ["default", pytest.param("fast", marks=falls_short("over a busy picture, some strokes still tear"))]
-)
+@both_models
 def test_thin_still_text_holds_over_a_pan(model):
     cover = words("Platform 12, 09:45", 0.45, 1, (14, 60))
 
@@ -62,14 +56,14 @@ def test_thin_still_text_holds_over_a_pan(model):
     assert worst(doubled(scene, model), scene, cover > 0.8) > 32
 
 
-@falls_short("the picture under a see-through logo is only partly parted from it")
-def test_a_see_through_logo_holds_over_a_pan():
+@both_models
+def test_a_see_through_logo_holds_over_a_pan(model):
     cover = words("N24", 1.2, 4, (45, 70)) * 0.4
 
     def scene(time):
         return over(pan((7, 2), time), cover)
 
-    assert worst(doubled(scene), scene, cv2.dilate(cover, np.ones((9, 9))) > 0) > 32
+    assert worst(doubled(scene, model), scene, cv2.dilate(cover, np.ones((9, 9))) > 0) > 32
 
 
 def test_credits_scroll_whole():

@@ -60,7 +60,7 @@ def test_playing_forward_runs_each_step_about_once_a_source_frame(count, steps, 
     request(clip, range(2))
     steps.clear()
     request(clip, range(2, 82))
-    assert set(steps) == {*CHEAP, "motion", "draft", "sharpen", "residue", "strays", "veil", "aim", "between"}
+    assert set(steps) == {*CHEAP, "motion", "draft", "sharpen", "residue", "strays", "veil", "clear", "aim", "between"}
     assert max(steps.values()) <= 1.15 * 40
 
 
@@ -76,7 +76,7 @@ def test_playing_forward_asks_for_each_source_frame_once(threads):
 def test_in_a_cold_seek_only_cheap_steps_look_far(n, steps):
     interpolate(there_and_back() * 100_000).get_frame(n)
     most = dict.fromkeys(CHEAP, 40) | {"motion": 5, "draft": 4, "sharpen": 2, "residue": 2}
-    most |= dict.fromkeys(("strays", "veil", "aim", "between"), 1)
+    most |= dict.fromkeys(("strays", "veil", "clear", "aim", "between"), 1)
     assert steps["sharpen"]
     assert {step: runs for step, runs in steps.items() if runs > most[step]} == {}
 

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from vsbin.models.guided.both import Both
 from vsbin.models.guided.strays import common
-from vsbin.models.guided.veil import WHITE
 from vsbin.models.sampling import halve, resize, size_of
 from vsbin.models.steps import Given
 from vsbin.stream.plan import SETTING, taps
@@ -24,8 +23,8 @@ def presence(residue: Tensor) -> Tensor:
 
 
 class Layers:
-    CANDIDATES = 12
-    READS = taps("strays", "motions") + taps("veil", "thickness sureness") + taps("small_sharp", "chroma", 0, 1)
+    CANDIDATES = 11
+    READS = taps("strays", "motions") + taps("small_sharp", "chroma", 0, 1)
 
     def __init__(self, given: Given, lumas: Both, residues: Both, sources: Sequence[Tensor]) -> None:
         """`sources` are as many frames as TAPER has on each side of the new one, in order."""
@@ -47,10 +46,6 @@ class Layers:
         still, usual = (torch.add(*each) / 2 for each in (self._stills, carried.chunk(2, 1)))
         # Most overlays are white, and add less to a brighter picture.
         self._veiled = still * ((usual - plain) / (1.05 - usual).clamp(min=0.15)).clamp(-1, 1)
-        self.sureness = given("veil", "sureness")
-        clear = torch.exp(-given("veil", "thickness"))
-        unveiled = Both(*((WHITE - luma) / clear for luma in lumas)).moved(self._with_background)
-        self.behind_veil = WHITE - unveiled.mixed(time) * clear
         # With strays, and with an overlay.
         self.pictures = plain - self._ghosts.mixed(time) + self._strays.mixed(time), plain + still + self._veiled
 
@@ -71,7 +66,6 @@ class Layers:
             after - before,
             common(before, after),
             self._veiled,
-            (self.behind_veil - picture) * resize(self.sureness, size_of(picture)),
         ]
 
     def tint(self, ways: Both, share: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ UNEXPLAINED = 0.6
 # A fainter double image than this is hardly seen.
 FAINT = 0.04
 # And more than this share of the flows do not lead back to where they began.
-ASTRAY = 0.2
+ASTRAY = 0.12
 
 
 def lost_share(difference: Tensor, warped_difference: Tensor, flows: Tensor) -> Tensor:
@@ -23,4 +23,4 @@ def lost_share(difference: Tensor, warped_difference: Tensor, flows: Tensor) -> 
     cells = torch.cat([F.avg_pool2d(each * each, CELL) for each in (difference, warped_difference)], 1)
     sizes = F.avg_pool2d(torch.sqrt(cells + 1e-8), int(cells.shape[2]) // int(astray.shape[2]))
     before, after, astray = gaussian(torch.cat([sizes, astray], 1), 4).chunk(3, 1)
-    return torch.minimum((after / (before + FAINT) - UNEXPLAINED) * 15, (astray - ASTRAY) * 15).clamp(0, 1)
+    return torch.minimum((after / (before + FAINT) - UNEXPLAINED) * 15, (astray - ASTRAY) * 30).clamp(0, 1)

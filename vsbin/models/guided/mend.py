@@ -30,8 +30,9 @@ class Mender(nn.Module):
         super().__init__()
         self.has_layers, self.candidates = has_layers, 3 + has_layers * Layers.CANDIDATES
         self.around = range(1 - len(TAPER), 1 + len(TAPER)) if has_layers else range(-1, 3)
-        self.reads = taps("residue", "luma", 0, 1) + taps(SMALL, "luma", *self.around) + has_layers * Layers.READS
-        self.net = UNet(self.candidates + self.CUES, self.candidates + 14 + has_layers, widths, carried)
+        self.reads = taps("residue", "luma", 0, 1) + taps(SMALL, "luma", *self.around)
+        self.reads += has_layers * (Layers.READS + taps("veil", "sureness") + taps("unveiled", "luma match"))
+        self.net = UNet(self.candidates + self.CUES, self.candidates + 14, widths, carried)
 
     def forward(self, given: Given, lumas: Both, blend: Blend, leaning: Tensor, features: Tensor) -> Blend:
         """`leaning` is the logit of the blend's share, and `features` are the first pass's."""
@@ -55,7 +56,7 @@ class Mender(nn.Module):
         candidates = torch.cat(corrections + (layers.candidates(picture) if layers else []), 1)
         cues = [compress(candidates), compress(torch.cat([*gradient(picture), fine_detail(picture)], 1))]
         answer, _ = self.net([*cues, still, *covered], features)
-        weights, paint, back, ahead, rest = answer[:, : self.candidates + 14].split([self.candidates, 4, 3, 3, 4], 1)
+        weights, paint, back, ahead, rest = answer.split([self.candidates, 4, 3, 3, 4], 1)
         lean, keep, avoid, tint = rest.chunk(4, 1)
 
         weights = torch.cat([weights[:, :2], weights[:, 2:3] * freedom, weights[:, 3:]], 1)
@@ -78,8 +79,8 @@ class Mender(nn.Module):
         low, high = (reduce(extreme, pictures).detach() for extreme in (torch.minimum, torch.maximum))
         mended = (mixed + weigh(candidates, weights * 2)).clamp(low - OVERSHOOT, high + OVERSHOOT)
         if layers:
-            belief = torch.sigmoid(8 * answer[:, -1:]) * layers.sureness
-            mended = torch.lerp(mended, layers.behind_veil, resize(belief, size))
+            belief = given("veil", "sureness") * given("unveiled", "match")
+            mended = torch.lerp(mended, given("unveiled", "luma"), resize(belief, size))
         touch = mended - mixed + F.pixel_shuffle(paint * freedom * 0.1, 2)
         # A pixel that does not change at all, as in a letterbox, stays as it is unless something bold crosses it.
         is_frozen = (1 - 500 * change).relu() * (2 - (mended - lumas.early).abs() / OVERSHOOT).clamp(0, 1)

@@ -12,7 +12,7 @@ from vsbin.models.guided.middle import MiddleLevel
 from vsbin.models.guided.motion import MotionLevel
 from vsbin.models.guided.shutter import ShutterEstimator
 from vsbin.models.guided.strays import residue, strays_step
-from vsbin.models.guided.veil import veil
+from vsbin.models.guided.veil import clear, unveil, veil
 from vsbin.models.network import Network
 from vsbin.models.steps import Declared
 from vsbin.stream.plan import FRAME, SETTING, SHUTTER_ANGLE, SMALL, Branch, Job, Plan, Property, Tap
@@ -63,7 +63,7 @@ class GuidedBIN(Network):
 
     def declare(self) -> list[Declared]:
         parts = (self.shutter, self.motion, self.deblur, self.middle)
-        weightless = [flow_step, residue, strays_step, veil, soften, enlarge, between]
+        weightless = [flow_step, residue, strays_step, veil, unveil, clear, soften, enlarge, between]
         return [*weightless, *(declared for part in parts for declared in part.declare())]
 
     def plan(self, job: Job) -> Plan:
@@ -77,8 +77,12 @@ class GuidedBIN(Network):
         links |= {} if job.deblur else {"small_sharp": SMALL, "sharp": FRAME}
         return self.planned(
             links=links,
-            # A closed shutter would give the frame back as it is.
-            branches={"small_sharp": Branch(shutter, "deblurred", SMALL), "sharp": Branch(shutter, "enlarge", FRAME)},
+            branches={
+                # A closed shutter would give the frame back as it is.
+                "small_sharp": Branch(shutter, "deblurred", SMALL),
+                "sharp": Branch(shutter, "enlarge", FRAME),
+                "unveiled": Branch(Tap("veil", "most"), "unveil", "clear"),
+            },
             at_source="sharp",
             between="between",
             properties={SHUTTER_ANGLE: Property(shutter, 360)} if job.deblur or job.shutter_given else {},

@@ -27,16 +27,18 @@ INLINE void execute(const Instruction *instruction, char *const *buffers, Regist
     const int32_t *operands = instruction->operands, *counts = instruction->counts;
     const float *numbers = instruction->numbers;
     const Floats *a = registers[operands[0]], *b = registers[operands[1]], *c = registers[operands[2]];
+    const Floats *d = registers[operands[3]];
     Floats *to = registers[instruction->result];
-    Plane plane = {(float *)(buffers[instruction->buffer] + instruction->offset), instruction->height, instruction->width};
+    char *memory = buffers[instruction->buffer] + instruction->offset;
+    Plane plane = {(float *)memory, instruction->height, instruction->width};
     const float k0 = numbers[0], k1 = numbers[1], k2 = numbers[2], k3 = numbers[3], k4 = numbers[4];
 
-#define POINTWISE(op, value)                              \
-    case op:                                              \
-        EACH_VECTOR(at) {                                 \
+#define POINTWISE(op, value)                               \
+    case op:                                               \
+        EACH_VECTOR(at) {                                  \
             Floats x = a[v] * k0 + k1, y = b[v] * k2 + k3; \
-            to[v] = (value);                              \
-        }                                                 \
+            to[v] = (value);                               \
+        }                                                  \
         break
 
     switch ((Op)instruction->op) {
@@ -64,6 +66,6 @@ INLINE void execute(const Instruction *instruction, char *const *buffers, Regist
         case LINEAR_SAMPLE: sample(to, plane, at, a, b, numbers, 2); break;
         case CUBIC_SAMPLE: sample(to, plane, at, a, b, numbers, 4); break;
         case STORE: store(plane, a, at, k0, k1); break;
-        case INTERLEAVE: interleave(plane, (const Floats *[]){a, b, c, registers[operands[3]]}, at, counts[0], counts[1]);
+        case INTERLEAVE: interleave(plane, (const Floats *[]){a, b, c, d}, at, counts[0], counts[1]);
     }
 }

@@ -48,7 +48,8 @@ static void await(Progress *progress, int tasks) {
 }
 
 /* Returns once all tasks are done, by whichever thread. */
-EXPORTED void work(const Task *tasks, int count, const Instruction *instructions, char *const *buffers, Progress *progress) {
+EXPORTED void work(
+    const Task *tasks, int count, const Instruction *instructions, char *const *buffers, Progress *progress) {
 #ifdef FLUSH_DENORMALS
     /* Some processors take a hundred times as long over them. */
     unsigned mode = _mm_getcsr();

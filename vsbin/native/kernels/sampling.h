@@ -64,8 +64,10 @@ INLINE Floats by_pixels(Plane from, const Landing *at, int taps) {
         Ints starts = all_inside(at->down.first + row, from.height) * from.width;
         Floats along = 0;
 #pragma unroll
-        for (int tap = 0; tap < taps; tap++)
-            along += gathered(from.pixels, starts + all_inside(at->across.first + tap, from.width)) * weight(at->across, tap, taps);
+        for (int tap = 0; tap < taps; tap++) {
+            Ints columns = all_inside(at->across.first + tap, from.width);
+            along += gathered(from.pixels, starts + columns) * weight(at->across, tap, taps);
+        }
         sum += along * weight(at->down, row, taps);
     }
     return sum;
