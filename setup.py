@@ -40,11 +40,11 @@ class BuildLibraries(build_ext):
         scratch = Path(self.build_temp, library.name)
         for path in (library, scratch):
             path.parent.mkdir(parents=True, exist_ok=True)
-        target = ["-target", ZIG_TARGETS.get(self.platform_tag, "native"), *ext.extra_compile_args]
-        options = ["-shared", "-O2", "-s", "-I", vapoursynth.get_include()]
-        subprocess.run(
-            [sys.executable, "-m", "ziglang", "cc", *target, *options, *ext.sources, "-o", scratch], check=True
-        )
+        zig = [sys.executable, "-m", "ziglang", "cc", "-target", ZIG_TARGETS.get(self.platform_tag, "native"), "-O2"]
+        compiled, options = scratch.with_suffix(".o"), ["-fPIC", "-I", vapoursynth.get_include()]
+        subprocess.run([*zig, *options, *ext.extra_compile_args, "-c", *ext.sources, "-o", compiled], check=True)
+        # Linked apart, or zig would build its C library again for each processor.
+        subprocess.run([*zig, "-mcpu=baseline", "-shared", "-s", compiled, "-o", scratch], check=True)
         scratch.replace(library)
 
 

@@ -81,7 +81,7 @@ class GuidedBIN(Network):
                 # A closed shutter would give the frame back as it is.
                 "small_sharp": Branch(shutter, "deblurred", SMALL),
                 "sharp": Branch(shutter, "enlarge", FRAME),
-                "unveiled": Branch(Tap("veil", "most"), "unveil", "clear"),
+                "unveiled": Branch(Tap("veil", "is_seen"), "unveil", "clear"),
             },
             at_source="sharp",
             between="between",

@@ -25,13 +25,15 @@ THICKEST = 2
 NOISE = 0.01
 # The likeness of two frames' measures at which sureness starts to rise, and is whole. Faint ones count for less.
 SURE, FAINT = (0.7, 0.95), 0.02
+# Where sureness fills no more than this share of any small area, there is no veil worth the time.
+SPECK = 0.6
 # Two unveiled frames that still differ by this much are half believed.
 MISMATCH = 0.04
 
 READS = taps(SMALL, "luma", -1, 0, 1, 2) + taps("residue", "flows", 0, 1)
 
 
-@step(reads=READS, gives=("sureness", "most"))
+@step(reads=READS, gives=("sureness", "is_seen"))
 def veil(given: Given) -> Outputs:
     """Where there may be one, from 0 to 1, at half size. It is alike in both frames, as noise and motion are not."""
     depths, flows = _seen(given)
@@ -39,7 +41,8 @@ def veil(given: Given) -> Outputs:
     terms = torch.cat([each.sum(1, keepdim=True) for each in (2 * first * second, first * first + second * second)], 1)
     shared, energy = gaussian(halve(terms), 2).chunk(2, 1)
     sureness = ((shared / (energy + FAINT) - SURE[0]) / (SURE[1] - SURE[0])).clamp(0, 1)
-    return {"sureness": sureness, "most": sureness.amax((2, 3), keepdim=True)}
+    is_seen = ((gaussian(sureness, 4).amax((2, 3), keepdim=True) - SPECK) * 5).clamp(0, 1)
+    return {"sureness": sureness * is_seen, "is_seen": is_seen}
 
 
 @step(reads=READS + taps("small_sharp", "luma", 0, 1) + taps(SETTING, "time"), gives=("luma", "match"))

@@ -21,6 +21,9 @@
 #define FLUSH_DENORMALS 0x8040
 #endif
 
+/* Looks for work before a thread gives way: about as long as a task takes. On a busy core that costs milliseconds. */
+#define PATIENCE 200000
+
 /* A band of a kernel's rows. It mirrors backends/fused/program.py. */
 typedef struct {
     int32_t waits_for, first_instruction, instructions, registers, top, bottom, width;
@@ -42,11 +45,6 @@ static __attribute__((noinline)) void perform(Task task, const Instruction *inst
             }
 }
 
-static void await(Progress *progress, int tasks) {
-    while (atomic_load(&progress->done) < tasks)
-        give_way();
-}
-
 /* Returns once all tasks are done, by whichever thread. */
 EXPORTED void work(
     const Task *tasks, int count, const Instruction *instructions, char *const *buffers, Progress *progress) {
@@ -55,11 +53,18 @@ EXPORTED void work(
     unsigned mode = _mm_getcsr();
     _mm_setcsr(mode | FLUSH_DENORMALS);
 #endif
-    for (int next; (next = atomic_fetch_add(&progress->taken, 1)) < count; atomic_fetch_add(&progress->done, 1)) {
-        await(progress, tasks[next].waits_for);
-        perform(tasks[next], instructions, buffers);
+    /* A task is taken only once it can start, so a thread that gives way holds no other up. */
+    for (int looks = 0; atomic_load(&progress->done) < count;) {
+        int next = atomic_load(&progress->taken);
+        int is_ready = next < count && atomic_load(&progress->done) >= tasks[next].waits_for;
+        if (is_ready && atomic_compare_exchange_weak(&progress->taken, &next, next + 1)) {
+            perform(tasks[next], instructions, buffers);
+            atomic_fetch_add(&progress->done, 1);
+            looks = 0;
+        } else if (++looks > PATIENCE) {
+            give_way();
+        }
     }
-    await(progress, count);
 #ifdef FLUSH_DENORMALS
     _mm_setcsr(mode);
 #endif
