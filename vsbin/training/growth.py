@@ -7,7 +7,7 @@ from vsbin.errors import Refusal
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.network import Network
 
-MAY_BE_NEW = ("shutter.", "middle.mender.", "deblur.polishers.2.")
+MAY_BE_NEW = ("shutter.", "middle.mender.", "deblur.polishers.")
 
 
 def inherit(network: GuidedBIN, parent: Network) -> None:

@@ -27,7 +27,7 @@ from vsbin.training.takes import FRAME_TIMES
 SHIPPED_OPTIONS = {"state_width": 24, "shortest_trusted": 1, "strays": True}
 # For each shipped model: its options, and the steps that its pyramid trains for.
 GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
-    "default": (SHIPPED_OPTIONS | {"witnesses": True, "polishes": 3, "mend_widths": (32, 48, 64)}, 28000),
+    "default": (SHIPPED_OPTIONS | {"witnesses": True, "polishes": 3, "mend_widths": (32, 48, 64)}, 27000),
     "fast": (
         SHIPPED_OPTIONS
         | {
@@ -36,10 +36,10 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
             "middle_widths": (32, 48, 64),
             "mend_widths": (16, 32),
             "refinements": 1,
-            "polishes": 0,
+            "polishes": 1,
             "coarse_motion": True,
         },
-        10000,
+        12000,
     ),
 }
 SHUTTER_STEPS = 9000
