@@ -66,13 +66,14 @@ def test_a_see_through_logo_holds_over_a_pan(model):
     assert worst(doubled(scene, model), scene, cv2.dilate(cover, np.ones((9, 9))) > 0) > 32
 
 
-def test_credits_scroll_whole():
+@both_models
+def test_credits_scroll_whole(model):
     lines = ["Camera  Ida Brun", "Sound  Oleg Maas", "Cut  Yuki Tanner", "Light  Remy Voss", "Grip  Ana Quill"]
 
     def scene(time):
         return sum(words(line, 0.45, 1, (18, 30 + 25 * row - round(10 * time))) for row, line in enumerate(lines))
 
-    assert worst(doubled(scene), scene) > 28
+    assert worst(doubled(scene, model), scene) > 28
 
 
 @pytest.mark.parametrize(("period", "speed", "slant"), [(9, 2, 0), (11, -3, 0.2), (14, 3, 1.4)])
