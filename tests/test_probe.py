@@ -94,7 +94,8 @@ def test_a_faulty_card_is_refused_by_name_and_passed_over_by_auto(cards, fault, 
 
 def test_nearest_sampling_is_caught_in_any_one_step_that_makes_the_picture(cards):
     plan = find_model("default").build().plan(Job())
-    steps = [name for name, step in plan.steps.items() if "luma" in step.outputs]
+    # `clear` samples nothing.
+    steps = [name for name, step in plan.steps.items() if "luma" in step.outputs and name != "clear"]
     assert len(steps) > 1
     for cards.driver in steps:
         cards["cuda"] = lambda run, step, inputs: (nearest if step == cards.driver else sound)(run, step, inputs)

@@ -13,7 +13,7 @@ REACH = 4
 # As a standard deviation. Fainter grain is not missed, and anything stronger is a failed match.
 FAINTEST_GRAIN, STRONGEST_GRAIN = 1 / 255, 12 / 255
 # Makes up for what resampling takes from it.
-GRAIN_GAIN = 1.15
+GRAIN_GAIN = 1.2
 
 
 def with_grain(picture: Tensor, warped: Both, time: Tensor) -> Tensor:
