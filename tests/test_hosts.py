@@ -90,8 +90,7 @@ def test_a_clip_of_100_million_frames_starts_and_can_be_stopped(stop, video, tmp
 def test_a_warm_cache_needs_no_torch(video, tmp_path):
     check = f"import runpy, sys, vapoursynth as vs; runpy.run_path({str(script(tmp_path, video))!r}); "
     check += "vs.get_output().clip.get_frame(3); print('torch' in sys.modules)"
-    # Apart, since this process may hold engines that it loaded from another cache.
-    run(sys.executable, "-c", check)
+    blurry_clip(2).bin.Interpolate(backend="openvino").get_frame(1)
     assert run(sys.executable, "-c", check).strip() == str(driver_version() is not None).encode()
 
 

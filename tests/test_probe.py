@@ -92,15 +92,20 @@ def test_a_faulty_card_is_refused_by_name_and_passed_over_by_auto(cards, fault, 
     assert "\n" not in said[-1]
 
 
-def test_nearest_sampling_is_caught_in_any_one_step_that_makes_the_picture(cards):
-    plan = find_model("default").build().plan(Job())
-    # `clear` samples nothing.
-    steps = [name for name, step in plan.steps.items() if "luma" in step.outputs and name != "clear"]
-    assert len(steps) > 1
-    for cards.driver in steps:
-        cards["cuda"] = lambda run, step, inputs: (nearest if step == cards.driver else sound)(run, step, inputs)
-        with pytest.raises(Refusal, match=f"its {cards.driver} step .* where 60"):
-            opened("cuda", precision="fp32")
+PICTURE_STEPS = [
+    name for name, step in find_model("default").build().plan(Job()).steps.items() if "luma" in step.outputs
+]
+ONLY_COPIES = pytest.mark.xfail(reason="it gives luma, but samples nothing", raises=pytest.fail.Exception, strict=True)
+
+
+@pytest.mark.parametrize(
+    "faulty", [pytest.param(name, marks=[ONLY_COPIES] * (name == "clear")) for name in PICTURE_STEPS]
+)
+def test_nearest_sampling_is_caught_in_any_one_step_that_makes_the_picture(cards, faulty):
+    assert len(PICTURE_STEPS) > 1
+    cards["cuda"] = lambda run, step, inputs: (nearest if step == faulty else sound)(run, step, inputs)
+    with pytest.raises(Refusal, match=f"its {faulty} step .* where 60"):
+        opened("cuda", precision="fp32")
 
 
 def test_auto_gives_the_right_picture_past_two_faulty_cards_and_says_so_once(cards, caplog):
