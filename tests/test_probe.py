@@ -95,12 +95,9 @@ def test_a_faulty_card_is_refused_by_name_and_passed_over_by_auto(cards, fault, 
 PICTURE_STEPS = [
     name for name, step in find_model("default").build().plan(Job()).steps.items() if "luma" in step.outputs
 ]
-ONLY_COPIES = pytest.mark.xfail(reason="it gives luma, but samples nothing", raises=pytest.fail.Exception, strict=True)
 
 
-@pytest.mark.parametrize(
-    "faulty", [pytest.param(name, marks=[ONLY_COPIES] * (name == "clear")) for name in PICTURE_STEPS]
-)
+@pytest.mark.parametrize("faulty", PICTURE_STEPS)
 def test_nearest_sampling_is_caught_in_any_one_step_that_makes_the_picture(cards, faulty):
     assert len(PICTURE_STEPS) > 1
     cards["cuda"] = lambda run, step, inputs: (nearest if step == faulty else sound)(run, step, inputs)

@@ -11,6 +11,7 @@ import vapoursynth as vs
 from clips import all_samples, as_users_run_it, blurry_clip, clip_of, film, interpolate, psnr, samples
 
 from vsbin.filter import painter
+from vsbin.models.guided.shutter import WINDOW
 from vsbin.stream.stream import Stream
 
 LENGTH = 14
@@ -60,7 +61,19 @@ def test_playing_forward_runs_each_step_about_once_a_source_frame(count, steps, 
     request(clip, range(2))
     steps.clear()
     request(clip, range(2, 82))
-    assert set(steps) == {*CHEAP, "motion", "draft", "sharpen", "residue", "strays", "veil", "clear", "aim", "between"}
+    assert set(steps) == {
+        *CHEAP,
+        "motion",
+        "kinks",
+        "camera",
+        "draft",
+        "sharpen",
+        "residue",
+        "strays",
+        "veil",
+        "aim",
+        "between",
+    }
     assert max(steps.values()) <= 1.15 * 40
 
 
@@ -75,8 +88,15 @@ def test_playing_forward_asks_for_each_source_frame_once(threads):
 @pytest.mark.parametrize("n", [0, 1, 30, 31, 61, 1_999_901, 1_999_999])
 def test_in_a_cold_seek_only_cheap_steps_look_far(n, steps):
     interpolate(there_and_back() * 100_000).get_frame(n)
-    most = dict.fromkeys(CHEAP, 40) | {"motion": 5, "draft": 4, "sharpen": 2, "residue": 2}
-    most |= dict.fromkeys(("strays", "veil", "clear", "aim", "between"), 1)
+    most = dict.fromkeys(CHEAP, len(WINDOW) + 9) | {
+        "motion": 5,
+        "kinks": 10,
+        "camera": 4,
+        "draft": 4,
+        "sharpen": 2,
+        "residue": 2,
+    }
+    most |= dict.fromkeys(("strays", "veil", "aim", "between"), 1)
     assert steps["sharpen"]
     assert {step: runs for step, runs in steps.items() if runs > most[step]} == {}
 
@@ -99,16 +119,17 @@ def test_stepping_back_through_frames_just_seen_runs_nothing(steps, threads):
 
 def test_there_is_no_seam_because_the_state_has_no_cycle():
     """Wherever the clip starts, and so wherever a cycle would stand, a frame is the same."""
-    clip = blurry_clip(34, vs.YUV420PS)
-    whole = all_samples(as_users_run_it(clip)[62:64])
+    clip = blurry_clip(55, vs.YUV420PS)
+    whole = all_samples(as_users_run_it(clip)[104:106])
     for start in range(1, 10):
-        assert np.array_equal(all_samples(as_users_run_it(clip[start:])[62 - 2 * start :][:2]), whole)
+        assert np.array_equal(all_samples(as_users_run_it(clip[start:])[104 - 2 * start :][:2]), whole)
 
 
 def test_psnr_does_not_depend_on_where_a_frame_stands():
     # The motion repeats every seven frames, so each picture comes at several places in any other cycle.
+    # All of them have a full window.
     times = [0, 1, 2, 3, 2.25, 1.5, 0.75]
-    result = all_samples(as_users_run_it(clip_of(film(times, 1.0)) * 9)[42:84:2])
+    result = all_samples(as_users_run_it(clip_of(film(times, 1.0)) * 12)[84:126:2])
     truth = all_samples(clip_of(film(times)) * 3)
     scores = np.reshape(list(map(psnr, result, truth)), (3, 7))
     assert np.ptp(scores, axis=0).max() < 0.05

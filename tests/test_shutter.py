@@ -1,10 +1,17 @@
 """The estimated shutter, as BinShutter reports it."""
 
+from functools import cache
+
 import numpy as np
 import pytest
+import torch
 import vapoursynth as vs
 from clips import SHARED, angles, as_users_run_it, blurry_clip, clip_of, film, needs_shared, through_x264
+from hypothesis import given
+from hypothesis import strategies as st
 from vapoursynth import core
+
+from vsbin.models.guided.shutter import WINDOW, pooled
 
 SIZE = (160, 112)
 
@@ -17,12 +24,7 @@ def wandering(length, angle):
     return clip_of(frames + np.random.default_rng(0).normal(0, 1.5 / 255, frames[:, :1].shape), vs.YUV420P8)
 
 
-TOO_SLIGHT = pytest.mark.xfail(
-    reason="2 pixels of blur on a soft picture stay in doubt", raises=AssertionError, strict=True
-)
-
-
-@pytest.mark.parametrize("angle", [pytest.param(90, marks=TOO_SLIGHT), 180, 360])
+@pytest.mark.parametrize("angle", [90, 180, 360])
 def test_compressed_video_gets_one_steady_angle_near_the_true_one(angle, tmp_path):
     found = angles(as_users_run_it(through_x264(wandering(24, angle), tmp_path / "in.mkv", 20), factor=1))
     assert np.abs(np.diff(found)).max() < 10
@@ -31,6 +33,31 @@ def test_compressed_video_gets_one_steady_angle_near_the_true_one(angle, tmp_pat
 
 def test_compressed_sharp_video_stays_shut(tmp_path):
     assert not angles(as_users_run_it(through_x264(wandering(24, 0), tmp_path / "in.mkv", 20), factor=1)).any()
+
+
+@pytest.mark.parametrize("length", [2, 3, 5])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_short_sharp_shot_stays_shut(length, seed):
+    """Its first and last frames have motion on one side only."""
+    assert not angles(as_users_run_it(clip_of(film(range(length), seed=seed), vs.YUV420P8), factor=1)).any()
+
+
+def test_the_angle_glides_through_a_pause_and_is_back_with_the_motion():
+    moving = film(range(12), 0.5)
+    frames = np.concatenate([moving, moving[-1:].repeat(60, 0), moving[::-1]])
+    noisy = frames + np.random.default_rng(0).normal(0, 1 / 255, frames[:, :1].shape)
+    found = angles(as_users_run_it(clip_of(noisy, vs.YUV420P8), factor=1))
+    assert np.abs(np.diff(found)).max() <= 10
+    assert min(found[:12].min(), found[-12:].min()) >= 90
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=len(WINDOW) + 1, max_size=len(WINDOW) + 1))
+def test_no_run_of_votes_can_make_the_angle_jump(votes):
+    """Of a shutter of 180 degrees, which is all that an open stretch can say here."""
+    ballots = torch.tensor(
+        [[1, say * is_for, say * (not is_for), say * is_for, say * is_for / 2] for say, is_for in votes]
+    ).T[None, :, None]
+    assert (pooled(ballots[..., 1:]) - pooled(ballots[..., :-1])).abs().item() * 360 < 15
 
 
 def test_each_shot_has_its_own_angle():
@@ -49,9 +76,22 @@ def test_the_angle_is_the_given_one_and_0_where_nothing_estimates_it(arguments, 
     assert np.allclose(found, angle)
 
 
+@cache
+def real_angles(name):
+    clip = core.bs.VideoSource(str(SHARED / f"footage/real/{name}.mp4"), cachemode=0, showprogress=False)
+    return angles(as_users_run_it(clip, factor=1)[{"bmx_pan": slice(30, 46), "cockatoo_handheld": slice(8, 32)}[name]])
+
+
 @needs_shared
-def test_a_real_shot_does_not_pump():
-    clip = core.bs.VideoSource(str(SHARED / "footage/real/bmx_pan.mp4"), cachemode=0, showprogress=False)
-    found = angles(as_users_run_it(clip, factor=1)[30:46])
-    assert found.min() >= 90
-    assert np.abs(np.diff(found)).max() <= 10
+@pytest.mark.parametrize("name", ["bmx_pan", "cockatoo_handheld"])
+def test_a_real_shot_does_not_pump(name):
+    assert np.abs(np.diff(real_angles(name))).max() <= 10
+
+
+SAGS = pytest.mark.xfail(reason="a slow, blocky stretch votes for sharp", raises=AssertionError, strict=True)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["bmx_pan", pytest.param("cockatoo_handheld", marks=SAGS)])
+def test_a_real_shot_stays_open(name):
+    assert real_angles(name).min() >= 90

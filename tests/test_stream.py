@@ -13,7 +13,7 @@ from vsbin.models.paper.network import PaperBIN
 from vsbin.stream.plan import FRAME, Job, Plan, Step, taps
 from vsbin.stream.stream import Request, Stream
 
-GUIDED = GuidedBIN(witnesses=True, mend_widths=(16,), strays=True)
+GUIDED = GuidedBIN(witnesses=True, mend_widths=(16,), strays=True, camera=True, colour_polish=True)
 PLANS = [
     *(GUIDED.plan(Job(deblur, is_given)) for deblur in (False, True) for is_given in (False, True)),
     *(GUIDED.plan(Job(deblur, shorter_side=1080, in_part=deblur)) for deblur in (False, True)),
@@ -50,10 +50,10 @@ def picture(step, number):
 
 
 def show(stream, plan, shot, index, time, read_frame=picture):
-    request = Request(shot=shot, read_frame=read_frame, settings={"time": time, "shutter": 0.5, "deblur": 0.5})
-    stream.make_room(request)
-    result = stream.result(plan.between if time else plan.at_source, shot.index(index), request)
-    stream.trim(shot.index(index), request)
+    settings = {"time": time, "shutter": 0.5, "deblur": 0.5}
+    request = Request(shot=shot, place=shot.index(index), read_frame=read_frame, settings=settings)
+    result = stream.result(plan.between if time else plan.at_source, request.place, request)
+    stream.trim(request)
     return result
 
 
@@ -89,6 +89,21 @@ def test_with_no_budget_at_all_playing_forward_repeats_nothing_and_holds_a_stead
         runs.append(recorder.runs)
     assert runs[0] == runs[1]
     assert sizes[-1] == sizes[-41]
+
+
+def test_a_seek_holds_on_to_nothing_that_it_has_passed():
+    plan, held = GUIDED.plan(Job()), []
+    stream = Stream(plan, recorder := Recorder(plan, True), 0)
+
+    def read_frame(step, number):
+        held.append(stream.results.size)
+        return picture(step, number)
+
+    show(stream, plan, range(200), 100, 0.5, read_frame)
+    kept, runs = stream.results.size, Counter(recorder.runs)
+    show(unlimited := Stream(plan, recorder), plan, range(200), 100, 0.5)
+    assert max(held) < 1.3 * kept < unlimited.results.size
+    assert runs.total() < 1.15 * (recorder.runs - runs).total()
 
 
 def test_past_the_budget_the_result_used_longest_ago_goes():

@@ -7,6 +7,7 @@ import pytest
 import torch
 import vapoursynth as vs
 from clips import ROOT, all_samples, blurry_clip, clip_of, film, interpolate, painting, psnr, run, write_video
+from torch.nn import functional as F
 from vapoursynth import core
 
 from vsbin.cli.main import main
@@ -14,6 +15,7 @@ from vsbin.errors import Refusal
 from vsbin.models.catalogue import WEIGHTS
 from vsbin.models.checkpoint import load_checkpoint, save_checkpoint
 from vsbin.models.flow import flow_both_ways
+from vsbin.models.guided.camera import CAMERA_CUES
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.paper.network import PaperBIN
 from vsbin.training import loop, pool
@@ -26,6 +28,7 @@ from vsbin.training.growth import inherit
 from vsbin.training.layers import LayeredShot
 from vsbin.training.paper_task import PaperTask
 from vsbin.training.pyramid_task import restore
+from vsbin.training.recipes import GUIDED_PRESETS
 from vsbin.training.sources import Footage, Sources, find_footage
 from vsbin.training.takes import FRAME_TIMES
 
@@ -175,6 +178,13 @@ def test_a_network_grown_from_a_format_1_checkpoint_starts_out_doing_the_same(tm
     assert psnr(after, before) > psnr(all_samples(clip), before) + 10
     with pytest.raises(Refusal, match="not of this preset"):
         inherit(GuidedBIN(), parent)
+
+
+def test_the_default_preset_can_start_from_a_format_1_checkpoint():
+    parent = load_checkpoint(ROOT / "tests/data/format1_guided.safetensors")
+    inherit(grown := GuidedBIN(**parent.options | GUIDED_PRESETS["default"][0]), parent)
+    old, new = (network.deblur.polishers[0].net.carry.weight for network in (parent, grown))
+    assert torch.equal(new, F.pad(old, (0, 0, 0, 0, 0, CAMERA_CUES)))
 
 
 def test_training_imports_neither_the_filter_nor_vapoursynth():

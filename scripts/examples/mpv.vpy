@@ -1,4 +1,4 @@
-# mpv --hwdec=auto-copy --vf=vapoursynth=mpv.vpy:buffered-frames=32:concurrent-frames=2 in.mp4
+# mpv --hwdec=auto-copy --vf=vapoursynth=mpv.vpy:buffered-frames=40:concurrent-frames=2 in.mp4
 # For an mpv whose filter runs this Python; docs/hosts.md has a pipe that works with any other.
 from vapoursynth import core
 

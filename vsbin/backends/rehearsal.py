@@ -13,6 +13,7 @@ ANY_SETTING = 0.6
 def rehearse(plan: Plan, runner: Runner, read_frame: Callable[[str, int], Mapping[str, Any]], frames: int) -> None:
     """For the middle one of this many frames."""
     settings = {name: ANY_SETTING for names in plan.settings_read.values() for name in names}
-    stream, request = Stream(plan, runner), Request(shot=range(frames), read_frame=read_frame, settings=settings)
+    request = Request(shot=range(frames), place=(frames - 1) // 2, read_frame=read_frame, settings=settings)
+    stream = Stream(plan, runner)
     for step in plan.steps:
-        stream.result(step, (frames - 1) // 2, request)
+        stream.result(step, request.place, request)

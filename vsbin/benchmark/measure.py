@@ -17,7 +17,7 @@ from vsbin.benchmark.methods import Method
 # Source frames that are played before the clock starts.
 LEAD = 3
 # More than any model reads to either side, so the timed frames pay for their look ahead and the seek finds nothing.
-REACH = 24
+REACH = 44
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,9 +34,9 @@ def doubled_in_rgb(clip: vs.VideoNode, plan: Plan, backend: Backend[Any]) -> vs.
                 padded[0, plane, :height, :width] = f[number - n][plane]
             return {"rgb": backend.upload(padded)}
 
-        request = Request(shot=range(rgb.num_frames), read_frame=read_frame, settings={})
+        request = Request(shot=range(rgb.num_frames), place=n, read_frame=read_frame, settings={})
         (planes,) = backend.download([stream.result(plan.between, n, request)["rgb"]])()
-        stream.trim(n, request)
+        stream.trim(request)
         frame = f[0].copy()
         for plane in range(3):
             np.copyto(np.asarray(frame[plane]), planes[0, plane, :height, :width])

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_overwrite(parser)
     guided = parser.add_argument_group("the default and fast presets")
     guided.add_argument(
-        "--scenes", type=positive, default=8192, help="how many to render, at 0.7 MB each (default: 8192)"
+        "--scenes", type=positive, default=8192, help="how many to render, at 0.8 MB each (default: 8192)"
     )
     guided.add_argument(
         "--start", type=Path, help="a checkpoint of the same preset to go on from (default: random weights)"

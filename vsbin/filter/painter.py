@@ -37,8 +37,7 @@ class Painter:
         """`frames` are those at the shot finder's offsets from frame `index`, as far as the clip goes."""
         shot, pictures = self.shots.around(index, frames)
         place, time = position_among(pictures, index + time)
-        request = self._request("colour", frames, pictures, time)
-        self._stream.make_room(request)
+        request = self._request("colour", frames, pictures, place, time)
         try:
             numbers = {
                 name: self._stream.number(tap, place, request) * scale
@@ -46,22 +45,23 @@ class Painter:
                 # A frame alone may be broken, and then no step must see it.
                 if len(pictures) > 1 or self._plan.linked(tap.step) == SETTING
             }
-            colour, alpha = self._picture(request, frames, place, time), None
+            colour, alpha = self._picture(request, frames, time), None
             if alphas := _alphas(frames, pictures):
-                alpha = self._picture(self._request("alpha", alphas, pictures, time), alphas, place, time)
+                alpha = self._picture(self._request("alpha", alphas, pictures, place, time), alphas, time)
             return Started(shot, colour, alpha, numbers)
         finally:
-            self._stream.trim(place, request)
+            self._stream.trim(request)
 
-    def _request(self, layer: str, frames: Frames, pictures: Sequence[int], time: Fraction) -> Request:
+    def _request(self, layer: str, frames: Frames, pictures: Sequence[int], place: int, time: Fraction) -> Request:
         def read_frame(step: str, number: int) -> dict[str, Any]:
             return read_picture(self._backend, frames[number], self._plan, step)
 
         shutter = (self._options.shutter or 0) / 360
         settings = {"time": float(time), "shutter": shutter, "deblur": self._options.deblur}
-        return Request(shot=pictures, read_frame=read_frame, settings=settings, layer=layer)
+        return Request(shot=pictures, place=place, read_frame=read_frame, settings=settings, layer=layer)
 
-    def _picture(self, request: Request, frames: Frames, place: int, time: Fraction) -> Fetch | None:
+    def _picture(self, request: Request, frames: Frames, time: Fraction) -> Fetch | None:
+        place = request.place
         step = self._stream.chosen(self._plan.between if time else self._plan.at_source, place, request)
         # A frame alone has no motion.
         if step == FRAME or len(request.shot) == 1:

@@ -32,8 +32,10 @@ class Results[Value]:
 
     def trim(self, budget: int, is_needed: Callable[[Result[Value]], bool]) -> None:
         """Drops what was used longest ago, but nothing that is needed, whatever the budget."""
-        for key, result in list(self._recent.items()):
-            if self.size <= budget and len(self._recent) <= MOST_RESULTS:
-                return
-            if not is_needed(result):
-                self.size -= self._recent.pop(key).size
+        spare = ((key, result) for key, result in self._recent.items() if not is_needed(result))
+        dropped: list[Hashable] = []
+        while (self.size > budget or len(self._recent) - len(dropped) > MOST_RESULTS) and (found := next(spare, None)):
+            dropped.append(found[0])
+            self.size -= found[1].size
+        for key in dropped:
+            del self._recent[key]

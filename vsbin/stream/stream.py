@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from vsbin.stream.plan import FRAME, SETTING, SMALL, Plan, Tap
@@ -9,6 +10,8 @@ from vsbin.stream.results import Result, Results
 
 # In bytes. Forward play at 1080p needs a little more, and gets it.
 BUDGET = 128 << 20
+# While a frame is being made, results this many places behind it are likely to be read again.
+NEAR = 6
 
 
 class Runner(Protocol):
@@ -26,6 +29,8 @@ class Request:
     """Places count along `shot`, which lists the source frames that may be read. Beyond it, the nearest stands in."""
 
     shot: Sequence[int]
+    # Of the output frame.
+    place: int
     # From FRAME or SMALL, and a source frame's number.
     read_frame: Callable[[str, int], Mapping[str, Any]]
     settings: Mapping[str, float]
@@ -64,22 +69,27 @@ class Stream:
             result.numbers[tap.output] = self._runner.number(result.values[tap.output])
         return result.numbers[tap.output]
 
-    def make_room(self, request: Request) -> None:
-        """After a seek, what stands outside the shot goes before its like is made again."""
-        self.results.trim(self._budget // 4, lambda result: request.shot[0] <= result.frame <= request.shot[-1])
+    def trim(self, request: Request) -> None:
+        """Comes back within the budget, but keeps what playing on will read."""
+        self.results.trim(self._budget, partial(self._is_read_later, request))
 
-    def trim(self, place: int, request: Request) -> None:
-        """Comes back within the budget, but keeps what playing on from `place` will read."""
-        spans = {
-            step: range(request.frame_at(place + last_read), request.frame_at(place + made) + 1)
-            for step, (last_read, made) in self._plan.lifetimes.items()
-            # What depends on the time serves one output frame.
-            if "time" not in self._plan.settings_read[step]
-        }
-        self.results.trim(self._budget, lambda result: result.frame in spans.get(result.step, ()))
+    def _is_read_later(self, request: Request, result: Result[Any]) -> bool:
+        # What depends on the time serves one output frame.
+        if "time" in self._plan.settings_read[result.step] or result.step not in self._plan.lifetimes:
+            return False
+        last_read, made = (request.frame_at(request.place + offset) for offset in self._plan.lifetimes[result.step])
+        return last_read <= result.frame <= made
+
+    def _make_room(self, place: int, request: Request) -> None:
+        """A seek drops what stands outside its shot, and then, as it runs through the window, what it has passed."""
+        first, last = request.shot[0], request.shot[-1]
+        self.results.trim(self._budget // 4, lambda result: first <= result.frame <= last)
+        near = request.frame_at(min(place, request.place) - NEAR)
+        self.results.trim(self._budget, lambda result: result.frame >= near or self._is_read_later(request, result))
 
     def _result(self, step: str, place: int, request: Request) -> Result[Any]:
         def make() -> Result[Any]:
+            self._make_room(place, request)
             frame = request.frame_at(place)
             if step in (FRAME, SMALL):
                 values = request.read_frame(step, frame)

@@ -7,7 +7,7 @@ from vsbin.errors import Refusal
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.network import Network
 
-MAY_BE_NEW = ("shutter.", "middle.mender.", "deblur.polishers.")
+MAY_BE_NEW = ("shutter.", "middle.mender.", "camera.", "deblur.polishers.", "deblur.colour_polisher.")
 
 
 def inherit(network: GuidedBIN, parent: Network) -> None:
@@ -19,10 +19,10 @@ def inherit(network: GuidedBIN, parent: Network) -> None:
     try:
         for name, weight in inherited.items():
             owner = name.partition(".net.")[0]
-            if not name.endswith(("stem.weight", "answer.head.weight", "answer.head.bias")):
+            if not name.endswith(("stem.weight", "carry.weight", "answer.head.weight", "answer.head.bias")):
                 continue
-            axis = int(".stem." in name)
-            if count := layers.get(owner):
+            axis = int(".answer." not in name)
+            if ".carry." not in name and (count := layers.get(owner)):
                 # A pass lists its candidates first, so the new ones go before whatever follows them.
                 had = parent.get_submodule(owner).candidates
                 assert isinstance(had, int)

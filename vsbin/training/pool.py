@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from vsbin.files import written_whole
-from vsbin.training.scenes import Scenes, make_scenes
-from vsbin.training.sources import Sources
+from vsbin.training.scenes import Scenes
 
 SHARD_SIZE = 32
 
@@ -21,18 +21,18 @@ def shards_for(scenes: int) -> int:
 
 
 def render_shards(
-    folder: Path, sources: Sources, numbers: Iterable[int], seed: tuple[int, ...], device: str = "cpu"
+    folder: Path, make: Callable[[Generator, int], Scenes], numbers: Iterable[int], seed: tuple[int, ...]
 ) -> None:
     """Renders those of the shards that are missing. Each depends only on its number and the seed."""
     for number in numbers:
         path = folder / f"{number:05}.safetensors"
         if not path.exists():
-            scenes = make_scenes(np.random.default_rng([*seed, number]), sources, SHARD_SIZE, device)
+            scenes = make(np.random.default_rng([*seed, number]), SHARD_SIZE)
             with written_whole(path) as draft:
                 save_file({name: tensor.half() for name, tensor in scenes.items()}, draft)
 
 
-def shards_in(folder: Path) -> list[Path]:
+def _shards_in(folder: Path) -> list[Path]:
     shards = sorted(folder.glob("*.safetensors"))
     if not shards:
         raise ValueError(f"{folder} holds no scenes")
@@ -42,7 +42,7 @@ def shards_in(folder: Path) -> list[Path]:
 class Pool:
     def __init__(self, folder: Path, device: str = "cpu") -> None:
         """On a GPU all scenes stay in its memory, and are cropped and flipped there."""
-        self._shards = [load_file(path, device) for path in shards_in(folder)]
+        self._shards = [load_file(path, device) for path in _shards_in(folder)]
 
     def __len__(self) -> int:
         return len(self._shards) * SHARD_SIZE

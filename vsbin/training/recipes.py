@@ -1,7 +1,9 @@
 """From a user's photos and footage to a trained network."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,8 @@ from vsbin.training.loop import train
 from vsbin.training.paper_task import PaperTask
 from vsbin.training.pool import Pool, render_shards, shards_for
 from vsbin.training.pyramid_task import PyramidTask
+from vsbin.training.scenes import Scenes, make_scenes
+from vsbin.training.shutter_scenes import make_shutter_scenes
 from vsbin.training.shutter_task import ShutterTask
 from vsbin.training.sources import Sources
 from vsbin.training.takes import FRAME_TIMES
@@ -27,7 +31,11 @@ from vsbin.training.takes import FRAME_TIMES
 SHIPPED_OPTIONS = {"state_width": 24, "shortest_trusted": 1, "strays": True}
 # For each shipped model: its options, and the steps that its pyramid trains for.
 GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
-    "default": (SHIPPED_OPTIONS | {"witnesses": True, "polishes": 3, "mend_widths": (32, 48, 64)}, 27000),
+    "default": (
+        SHIPPED_OPTIONS
+        | {"witnesses": True, "polishes": 3, "mend_widths": (32, 48, 64), "camera": True, "colour_polish": True},
+        27000,
+    ),
     "fast": (
         SHIPPED_OPTIONS
         | {
@@ -43,6 +51,8 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
     ),
 }
 SHUTTER_STEPS = 9000
+# The estimator soon learns few scenes by heart, and its own are cheap. It gets this many times as many.
+SHUTTER_SCENES_SCALE = 4
 # A GPU would spend a small batch's time on launching kernels.
 GPU_BATCH_SCALE = 8
 VALIDATION_SHARDS = 6
@@ -96,17 +106,21 @@ def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -
         inherit(model, load_checkpoint(Path(recipe.start)))
     (photos, held_photos), (footage, held_footage) = _held_out(sources.photos), _held_out(sources.footage)
     held = Sources(held_photos, held_footage if not photos or held_footage != footage else [])
-    shards = shards_for(recipe.scenes)
-    scenes, validation = folder / "scenes", folder / "validation"
-    render_shards(scenes, Sources(photos, footage), tqdm(range(shards), "scenes"), (recipe.seed, 0), device)
-    render_shards(validation, held, range(min(shards, VALIDATION_SHARDS)), (recipe.seed, 1), device)
+    training, shards = Sources(photos, footage), shards_for(recipe.scenes)
+
+    def pools(name: str, make: Callable[..., Scenes], count: int, device: str) -> tuple[Pool, Pool]:
+        scenes, validation = folder / name / "scenes", folder / name / "validation"
+        render_shards(scenes, partial(make, training), tqdm(range(count), f"{name} scenes"), (recipe.seed, 0))
+        render_shards(validation, partial(make, held), range(min(count, VALIDATION_SHARDS)), (recipe.seed, 1))
+        return Pool(scenes, device), Pool(validation, device)
 
     model.to(memory_format=torch.channels_last)
-    shutter_steps = min(recipe.steps or SHUTTER_STEPS, SHUTTER_STEPS)
     # The estimator is tiny, so it stays on the CPU.
-    train(ShutterTask(model, scenes, validation), folder / "shutter", shutter_steps, recipe.seed)
-    pools = Pool(scenes, device), Pool(validation, device)
-    task = PyramidTask(model.to(device), *pools, 1 if device == "cpu" else GPU_BATCH_SCALE)
+    evidence = pools("shutter", partial(make_shutter_scenes, model, device), shards * SHUTTER_SCENES_SCALE, "cpu")
+    shutter_steps = min(recipe.steps or SHUTTER_STEPS, SHUTTER_STEPS)
+    train(ShutterTask(model.shutter, *evidence), folder / "shutter", shutter_steps, recipe.seed)
+    pictures = pools("pyramid", partial(make_scenes, device), shards, device)
+    task = PyramidTask(model.to(device), *pictures, 1 if device == "cpu" else GPU_BATCH_SCALE)
     train(task, folder / "pyramid", recipe.steps or full_steps, recipe.seed)
     # Half precision scores the same, in a file half the size.
     return model.half()

@@ -7,6 +7,7 @@ Frames stand at times -2 to 3. A scene is a dict of tensors:
     halfway_luma                sharp, at times -1/2, 1/2 and 3/2
     flows                       of the five pairs
     shutter, time               in frames
+    camera                      1 for a blur of linear light, or 0; and the level of the damage
 """
 
 from itertools import batched
@@ -36,7 +37,7 @@ SCENES_PER_ENCODE = 8
 SCORED = slice(FRAME_TIMES.index(0), FRAME_TIMES.index(1) + 1)
 
 
-def make_scenes(rng: Generator, sources: Sources, count: int, device: str = "cpu") -> Scenes:
+def make_scenes(device: str, sources: Sources, rng: Generator, count: int) -> Scenes:
     """`device` does the costly parts: photographing the layers, and the flow. The scenes come back on the CPU."""
     takes: list[Take] = []
     while len(takes) < count:
@@ -53,9 +54,13 @@ def make_scenes(rng: Generator, sources: Sources, count: int, device: str = "cpu
     return scenes | {"flows": flows.unflatten(0, (count, -1)).cpu()}
 
 
-def speeds(scenes: Scenes) -> Tensor:
-    """Of each scene's faster parts, in pixels a frame."""
-    return 2 * length(scenes["flows"][:, SCORED.start, :2].float()).flatten(1).quantile(0.8, 1)
+def speed_of(flows: Tensor) -> Tensor:
+    """Of each pair's faster parts, in pixels a frame."""
+    return 2 * length(flows[:, :2].float()).flatten(1).quantile(0.8, 1)
+
+
+def is_damaged(rng: Generator, linear_light: bool) -> bool:
+    return rng.random() < (CAMERA_DAMAGE if linear_light else AVERAGED_DAMAGE)
 
 
 def supplied_by(scenes: Scenes) -> Known:
@@ -70,27 +75,32 @@ def supplied_by(scenes: Scenes) -> Known:
 
 
 def _delivered(rng: Generator, takes: tuple[Take, ...]) -> list[Scenes]:
-    def is_damaged(take: Take) -> bool:
-        return rng.random() < (CAMERA_DAMAGE if take.linear_light else AVERAGED_DAMAGE)
-
-    filmed = [_split(take.frames + sensor_noise(rng, take.frames) * is_damaged(take)) for take in takes]
+    filmed = [
+        as_planes(take.frames + sensor_noise(rng, take.frames) * is_damaged(rng, take.linear_light)) for take in takes
+    ]
     codes = to_codes(*map(torch.stack, zip(*filmed, strict=True)))
     whole, decoded = (zip(*from_codes(*planes), strict=True) for planes in (codes, compressed(rng, *codes)))
-    delivered = [ways[is_damaged(take)] for take, *ways in zip(takes, whole, decoded, strict=True)]
+    delivered = [ways[is_damaged(rng, take.linear_light)] for take, *ways in zip(takes, whole, decoded, strict=True)]
     return [_scene(*parts) for parts in zip(takes, filmed, delivered, strict=True)]
 
 
 def _scene(take: Take, filmed: tuple[Tensor, Tensor], delivered: tuple[Tensor, Tensor]) -> Scenes:
-    clean, sharp = _split(take.frames), _split(take.sharp)
+    clean, sharp = as_planes(take.frames), as_planes(take.sharp)
     steps = clean[0].diff(dim=0).abs()
     change = gaussian(torch.maximum(steps[SCORED.start - 1 : SCORED.stop - 1], steps[SCORED]), 2)
     stillness = torch.exp(-change / 0.005) if take.shutter else torch.ones_like(change)
     scene = {"shutter": torch.tensor(take.shutter), "time": torch.tensor(take.time), "halfway_luma": sharp[0][3:]}
+    scene["camera"] = torch.stack([torch.tensor(float(take.linear_light)), damage_level(delivered[0] - clean[0])])
     for index, name in enumerate(("luma", "chroma")):
         noise, damage = ((planes[index] - clean[index])[SCORED] for planes in (filmed, delivered))
         truth = torch.cat([sharp[index][:2] + _spared(noise, damage, stillness), sharp[index][2:3]])
         scene |= {name: delivered[index], f"true_{name}": truth}
     return scene
+
+
+def damage_level(damage: Tensor) -> Tensor:
+    """In stops, where 0 is an error of one 8-bit code."""
+    return torch.log2(damage.std() * 255 + 0.05)
 
 
 def _spared(noise: Tensor, damage: Tensor, stillness: Tensor) -> Tensor:
@@ -99,6 +109,6 @@ def _spared(noise: Tensor, damage: Tensor, stillness: Tensor) -> Tensor:
     return torch.lerp(grain, damage, resize(stillness, size_of(damage)))
 
 
-def _split(rgb: Tensor) -> tuple[Tensor, Tensor]:
+def as_planes(rgb: Tensor) -> tuple[Tensor, Tensor]:
     ycc = torch.einsum("yc,nchw->nyhw", torch.from_numpy(ycc_from_rgb()), rgb)
     return ycc[:, :1], halve(ycc[:, 1:])

@@ -44,7 +44,7 @@ def _any_shutter(rng: Generator) -> float:
     return rng.uniform(SHORTEST_SHUTTER, LONGEST_OF_CAMERAS)
 
 
-def _is_linear(rng: Generator, shutter: float) -> bool:
+def is_linear(rng: Generator, shutter: float) -> bool:
     return rng.random() < (0.1 if shutter > LONGEST_OF_CAMERAS else 0.7)
 
 
@@ -56,7 +56,7 @@ def take_of_layers(rng: Generator, shot: LayeredShot) -> Take:
     is_stepped = not is_sharp and rng.random() < STEPPED_SHARE
     steps = max(round(shutter * 8), 3)
     shutter = min(steps, 11) / 8 if is_stepped else shutter
-    linear_light = _is_linear(rng, shutter)
+    linear_light = is_linear(rng, shutter)
     time = 0.5 if rng.random() < 0.7 else rng.uniform(0.1, 0.9)
 
     def photograph(times: tuple[float, ...], exposure: float) -> Tensor:
@@ -97,7 +97,7 @@ def _exposed(rng: Generator, pixels: Pixels, stride: int) -> Take:
     is_even = reach > 0 and rng.random() < 0.5
     offsets = torch.cat([offsets, offsets[1:-1]]) if is_even else offsets
     shutter = (2 * reach + (not is_even)) / stride if reach else 0.0
-    linear_light = _is_linear(rng, shutter)
+    linear_light = is_linear(rng, shutter)
 
     def place(moment: float) -> int:
         return _longest_reach(stride) + round((moment - FRAME_TIMES[0]) * stride)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from vsbin.models.guided.exposure import weigh
+from vsbin.models.guided.exposure import Blur, weigh
 from vsbin.models.guided.surroundings import Surroundings
 from vsbin.models.sampling import length, mix, resize, size_of
 from vsbin.models.steps import Given
@@ -20,6 +20,10 @@ class Estimate(NamedTuple):
     path: Tensor
     bend: Tensor
     features: Tensor
+
+    @property
+    def blur(self) -> Blur:
+        return Blur(self.path, self.bend)
 
     @classmethod
     def reads(cls, *offsets: int) -> tuple[Tap, ...]:

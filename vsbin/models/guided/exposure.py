@@ -33,6 +33,13 @@ class Blur(NamedTuple):
         """Equation 1."""
         return torch.cat([self.samples(plane).mean(1, keepdim=True) for plane in planes.split(1, 1)], 1)
 
+    def with_glow(self, plane: Tensor) -> tuple[Tensor, Tensor]:
+        """The plane blurred in coded values, and how much brighter a blur of light would be."""
+        samples = self.samples(plane)
+        blurred = samples.mean(1, keepdim=True)
+        spread = (samples - blurred).detach()
+        return blurred, 0.6 * (spread * spread).mean(1, keepdim=True) / (blurred.detach().abs() + 0.05)
+
     def samples(self, luma: Tensor) -> Tensor:
         """What each pixel saw at each instant of the exposure, as channels."""
         # On a long path the taps lie apart, and their comb would stripe the result. This fills the gaps.
@@ -52,15 +59,15 @@ def shift_candidates(luma: Tensor, path: Tensor) -> list[Tensor]:
     return [sample_along(luma, path, TAPS) - luma, _slopes(luma, path, SLOPE_TAPS), _moving_detail(luma, path)]
 
 
-def deconvolution_candidates(blurry: Tensor, sharp: Tensor, blur: Blur) -> tuple[list[Tensor], Tensor]:
-    """What blurring the estimate again fails to explain, spread back along the path.
+def deconvolution_candidates(
+    blurry: Tensor, sharp: Tensor, blur: Blur, light: Tensor | float
+) -> tuple[list[Tensor], Tensor]:
+    """What blurring the estimate again fails to explain, spread back along the path; and beside them, the glow.
 
-    Beside them, the glow: how much brighter a blur in linear light would be than this one of coded values.
+    `light` is the share of the glow to expect.
     """
-    samples = blur.samples(sharp)
-    reblurred = samples.mean(1, keepdim=True)
-    residual, spread = (blurry - reblurred) * 2, (samples - reblurred).detach()
-    glow = 1.2 * (spread * spread).mean(1, keepdim=True) / (reblurred.detach().abs() + 0.05)
+    reblurred, glow = blur.with_glow(sharp)
+    residual = (blurry - reblurred - glow * light) * 2
     path = blur.path.detach()
     candidates = [
         residual,
@@ -70,7 +77,7 @@ def deconvolution_candidates(blurry: Tensor, sharp: Tensor, blur: Blur) -> tuple
         sample_along(sharp, path, (-1.0, -0.125, 0.125, 1.0)) - sharp,
         _moving_detail(sharp, path),
     ]
-    return candidates, glow
+    return candidates, glow * 2
 
 
 def _moving_detail(luma: Tensor, path: Tensor) -> Tensor:

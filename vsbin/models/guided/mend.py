@@ -31,7 +31,7 @@ class Mender(nn.Module):
         self.has_layers, self.candidates = has_layers, 3 + has_layers * Layers.CANDIDATES
         self.around = range(1 - len(TAPER), 1 + len(TAPER)) if has_layers else range(-1, 3)
         self.reads = taps("residue", "luma", 0, 1) + taps(SMALL, "luma", *self.around)
-        self.reads += has_layers * (Layers.READS + taps("veil", "sureness") + taps("unveiled", "luma match"))
+        self.reads += has_layers * (Layers.READS + taps("veiled", "sureness") + taps("unveiled", "luma"))
         self.net = UNet(self.candidates + self.CUES, self.candidates + 14, widths, carried)
 
     def forward(self, given: Given, lumas: Both, blend: Blend, leaning: Tensor, features: Tensor) -> Blend:
@@ -79,8 +79,7 @@ class Mender(nn.Module):
         low, high = (reduce(extreme, pictures).detach() for extreme in (torch.minimum, torch.maximum))
         mended = (mixed + weigh(candidates, weights * 2)).clamp(low - OVERSHOOT, high + OVERSHOOT)
         if layers:
-            belief = given("veil", "sureness") * given("unveiled", "match")
-            mended = torch.lerp(mended, given("unveiled", "luma"), resize(belief, size))
+            mended = torch.lerp(mended, given("unveiled", "luma"), resize(given("veiled", "sureness"), size))
         touch = mended - mixed + F.pixel_shuffle(paint * freedom * 0.1, 2)
         # A pixel that does not change at all, as in a letterbox, stays as it is unless something bold crosses it.
         is_frozen = (1 - 500 * change).relu() * (2 - (mended - lumas.early).abs() / OVERSHOOT).clamp(0, 1)

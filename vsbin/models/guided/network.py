@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from vsbin.models.flow import flow_step
 from vsbin.models.guided.blend import between
+from vsbin.models.guided.camera import CameraJudge
 from vsbin.models.guided.deblur import DeblurLevel
 from vsbin.models.guided.finish import enlarge, soften
 from vsbin.models.guided.mend import Mender
@@ -12,7 +13,7 @@ from vsbin.models.guided.middle import MiddleLevel
 from vsbin.models.guided.motion import MotionLevel
 from vsbin.models.guided.shutter import ShutterEstimator
 from vsbin.models.guided.strays import residue, strays_step
-from vsbin.models.guided.veil import clear, unveil, veil
+from vsbin.models.guided.veil import unveil, veil
 from vsbin.models.network import Network
 from vsbin.models.steps import Declared
 from vsbin.stream.plan import FRAME, SETTING, SHUTTER_ANGLE, SMALL, Branch, Job, Plan, Property, Tap
@@ -35,11 +36,14 @@ class GuidedBIN(Network):
         mend_widths: Sequence[int] = (),
         strays: bool = False,
         shortest_trusted: int = 3,
+        camera: bool = False,
+        colour_polish: bool = False,
     ) -> None:
         """`refinements` and `polishes` count level 2's later passes. `coarse_motion` halves levels 1 and 3.
 
-        With `witnesses`, level 2 fits its neighbours too. With `mend_widths`, level 3 has a second pass, which spares
-        still text. With `strays`, that pass gives small and thin things a motion of their own.
+        With `witnesses`, level 2 fits its neighbours too, and with `colour_polish` their chroma as well. With `camera`,
+        it is told how the frame was made. With `mend_widths`, level 3 has a second pass, which spares still text.
+        With `strays`, that pass gives small and thin things a motion of their own.
         A shutter of fewer eighths of a frame than `shortest_trusted` is taken for sharp.
         """
         super().__init__(
@@ -54,17 +58,20 @@ class GuidedBIN(Network):
             mend_widths=mend_widths,
             strays=strays,
             shortest_trusted=shortest_trusted,
+            camera=camera,
+            colour_polish=colour_polish,
         )
         self.motion = MotionLevel(motion_widths, coarse_motion)
-        self.deblur = DeblurLevel(deblur_widths, refinements, polishes, witnesses)
+        self.camera = CameraJudge() if camera else None
+        self.deblur = DeblurLevel(deblur_widths, refinements, polishes, witnesses, camera, colour_polish)
         mender = Mender(mend_widths, middle_widths[0], strays) if mend_widths else None
         self.middle = MiddleLevel(middle_widths, coarse_motion, mender)
         self.shutter = ShutterEstimator(state_width, shortest_trusted)
 
     def declare(self) -> list[Declared]:
-        parts = (self.shutter, self.motion, self.deblur, self.middle)
-        weightless = [flow_step, residue, strays_step, veil, unveil, clear, soften, enlarge, between]
-        return [*weightless, *(declared for part in parts for declared in part.declare())]
+        parts = (self.shutter, self.motion, self.camera, self.deblur, self.middle)
+        weightless = [flow_step, residue, strays_step, veil, unveil, soften, enlarge, between]
+        return [*weightless, *(declared for part in parts if part for declared in part.declare())]
 
     def plan(self, job: Job) -> Plan:
         halvings = next(count for count in itertools.count() if job.shorter_side <= WORKING_SIDE << count)
@@ -81,7 +88,8 @@ class GuidedBIN(Network):
                 # A closed shutter would give the frame back as it is.
                 "small_sharp": Branch(shutter, "deblurred", SMALL),
                 "sharp": Branch(shutter, "enlarge", FRAME),
-                "unveiled": Branch(Tap("veil", "is_seen"), "unveil", "clear"),
+                "unveiled": Branch(Tap("veil", "is_seen"), "unveil", SMALL),
+                "veiled": Branch(Tap("veil", "is_seen"), "unveil", "veil"),
             },
             at_source="sharp",
             between="between",

@@ -15,25 +15,33 @@ WIDTH = 32
 class Polisher(nn.Module):
     """One learned step of deconvolution."""
 
-    def __init__(self, coarse_features: int, is_first: bool, has_witnesses: bool) -> None:
+    def __init__(self, carried: int, has_witnesses: bool, others: int = 0) -> None:
+        """`others` counts the caller's own candidates."""
         super().__init__()
         self.has_witnesses = has_witnesses
-        self.candidates = DECONVOLUTION_CANDIDATES + 2 + has_witnesses * (WITNESS_CANDIDATES + 1)
+        self.candidates = DECONVOLUTION_CANDIDATES + 2 + has_witnesses * (WITNESS_CANDIDATES + 1) + others
         outputs = self.candidates + 4 * has_witnesses
-        self.net = UNet(self.candidates, outputs, [WIDTH], coarse_features if is_first else WIDTH)
+        self.net = UNet(self.candidates, outputs, [WIDTH], carried)
 
     def forward(
-        self, luma: Tensor, heard: Tensor, sharp: Tensor, blur: Blur, features: Tensor, strength: Tensor
+        self,
+        blurry: Tensor,
+        heard: Tensor,
+        sharp: Tensor,
+        blur: Blur,
+        light: Tensor | float,
+        features: Tensor,
+        strength: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        """`heard` holds the candidates that come from the neighbours."""
-        own, glow = deconvolution_candidates(luma, sharp, blur)
+        """`heard` holds the candidates that come from the neighbours, and then the others."""
+        own, glow = deconvolution_candidates(blurry, sharp, blur, light)
         candidates = torch.cat([*own, heard, glow] if self.has_witnesses else [*own, heard], 1)
         answer, features = self.net([compress(candidates)], features)
         answer = answer * strength
         polished = sharp + weigh(candidates, answer[:, : self.candidates])
         if self.has_witnesses:
             # Weights are smooth, so an edge needs a little paint. None goes where nothing moves or is left to explain.
-            unsettled = (own[0].abs() + (sharp - luma).abs()).detach()
+            unsettled = (own[0].abs() + (sharp - blurry).abs()).detach()
             freedom = unsettled / (unsettled + 0.02) * (length(blur.path.detach()) - 1e-3).clamp(max=1)
             polished = polished + F.pixel_shuffle(answer[:, self.candidates :], 2) * freedom * 0.1
         return polished, features

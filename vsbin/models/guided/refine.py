@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from vsbin.models.convlstm import ConvLSTM, State
+from vsbin.models.guided.camera import Camera
 from vsbin.models.guided.estimate import Estimate, Pass
-from vsbin.models.guided.exposure import DECONVOLUTION_CANDIDATES, Blur, deconvolution_candidates
+from vsbin.models.guided.exposure import DECONVOLUTION_CANDIDATES, deconvolution_candidates
 from vsbin.models.guided.surroundings import Surroundings
 from vsbin.models.guided.witnesses import WITNESS_CANDIDATES, Witnesses, side_by_side
 from vsbin.models.network import HalfSafe
@@ -35,17 +36,17 @@ class Memory(ConvLSTM, HalfSafe):
 
 
 class Refiner(nn.Module):
-    def __init__(self, widths: Sequence[int], passes: int, has_witnesses: bool) -> None:
+    def __init__(self, widths: Sequence[int], passes: int, has_witnesses: bool, cues: int) -> None:
         super().__init__()
         self.neighbours = (-1, 1) if has_witnesses else (-1,)
         self.memory = Memory(SUMMARY_WIDTH, SUMMARY_WIDTH)
         candidates = DECONVOLUTION_CANDIDATES + 3 + has_witnesses * (2 + WITNESS_CANDIDATES)
         self.passes = nn.ModuleList(
-            Pass(candidates, widths, widths[0] if number else 2 * SUMMARY_WIDTH, 2 * has_witnesses)
+            Pass(candidates, widths, (widths[0] if number else 2 * SUMMARY_WIDTH) + cues, 2 * has_witnesses)
             for number in range(passes)
         )
 
-    def forward(self, seen: Surroundings, given: Given) -> tuple[Estimate, Witnesses | None]:
+    def forward(self, seen: Surroundings, camera: Camera, given: Given) -> tuple[Estimate, Witnesses | None]:
         draft, others = Estimate.drafted(given, 0), Estimate.drafted(given, *self.neighbours)
         kept = self.memory.kept(draft.luma)
         if len(self.neighbours) == 1:
@@ -62,9 +63,10 @@ class Refiner(nn.Module):
         hidden = self.memory.recall(summaries, draft.features, kept)
         estimate = draft._replace(features=torch.cat([draft.features.to(hidden.dtype), hidden], 1))
         for refine in self.passes:
-            own, glow = deconvolution_candidates(seen.luma, estimate.luma, Blur(estimate.path, estimate.bend))
+            estimate = estimate._replace(features=camera.beside(estimate.features))
+            own, glow = deconvolution_candidates(seen.luma, estimate.luma, estimate.blur, camera.light)
             if witnesses:
-                heard = [glow, witnesses.candidates(estimate.luma)]
+                heard = [glow, witnesses.candidates(estimate.luma, camera.light)]
                 estimate = refine(seen, estimate, [*own, *steady, *heard], witnesses.bearings(estimate.path))
             else:
                 estimate = refine(seen, estimate, [*own, *steady])

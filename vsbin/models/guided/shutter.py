@@ -13,26 +13,47 @@ from vsbin.stream.plan import taps
 
 # The frames whose evidence the ConvLSTM has seen when it votes.
 HISTORY = range(-3, 1)
-# A verdict pools the votes of this many frames on each side, and the angle is a mean of the verdicts this far off.
-POOLED, SMOOTHED = 3, 12
-WINDOW = range(-POOLED - SMOOTHED, POOLED + SMOOTHED + 1)
+# The frames that vote. It reaches less far ahead, since their flows must be kept until they are played.
+WINDOW = range(-36, 16)
+# Each stretch of this many frames in it gives a verdict. The angle is their mean, and so can only glide.
+STRETCH = 21
+# A stretch has its whole say with this many frames in the shot, and this share of it where nothing moves.
+QUORUM, STILL_SAY = 12, 0.6
 # Class n is a shutter of n/8 frame. Class 0 is sharp.
 CLASSES = 13
-# Belief in blur below the first leaves a picture alone, and above the second is taken as certain.
-DOUBT = (0.7, 0.95)
-# The belief in blur where there is no evidence.
-UNINFORMED = 0.6
-# In degrees. No shutter shorter than the second was learned, so a lesser one is mostly doubt.
-SHUT, SHORTEST = 40, 60
+# The log odds of blur where there is no evidence; and how far from them a frame starts to vote, and votes in full.
+UNINFORMED, CONVICTION = 0.4, (0.4, 3)
+# The cells' total weight at which a frame has half a say in whether there is blur, and in its length.
+TELLING, MEASURING = 1, 30
+# Slow motion looks sharp at any shutter, so a vote for sharp counts for less.
+SHARP_VOTE = 0.3
+# Each frame also abstains by this much, so that a few votes cannot open a still shot.
+ABSTENTION = 0.08
+# The lead of blur over sharp, as a share of all votes, at which the shutter starts to open, and is open.
+LEAD = (0.2, 0.55)
+# In degrees. An angle under the first is 0, and one under the second is lowered to meet it.
+SHUT, SLIGHT = 8, 60
 
 
-def openness(belief: Tensor) -> Tensor:
-    """Deblurring a sharp picture costs more than sparing a blurred one, so doubt lowers the shutter."""
-    return ((belief - DOUBT[0]) / (DOUBT[1] - DOUBT[0])).clamp(0, 1)
+def _ramp(value: Tensor, ends: tuple[float, float]) -> Tensor:
+    return ((value - ends[0]) / (ends[1] - ends[0])).clamp(0, 1)
+
+
+def pooled(ballots: Tensor) -> Tensor:
+    """From the ballots of all WINDOW, side by side, to the shutter as (batch, 1, 1, 1)."""
+    starts = range(len(WINDOW) - STRETCH + 1)
+    stretches = ballots.new_tensor([[0 <= place - start < STRETCH for start in starts] for place in range(len(WINDOW))])
+    present, blurred, sharp, measures, lengths = (ballots @ stretches).chunk(5, 1)
+    # Deblurring a sharp picture costs more than sparing a blurred one, so doubt lowers the shutter.
+    turnout = blurred + sharp + ABSTENTION * present + 1e-4
+    verdicts = _ramp((blurred - sharp) / turnout, LEAD) * lengths / (measures + 1e-6)
+    says = (present / QUORUM).clamp(max=1).square() * (1 - (1 - STILL_SAY) * ABSTENTION * present / turnout)
+    shutter = (verdicts * says).sum(3, keepdim=True) / (says.sum(3, keepdim=True) + 1e-4)
+    return torch.minimum(shutter, (shutter - SHUT / 360).relu() * (SLIGHT / (SLIGHT - SHUT)))
 
 
 class ShutterEstimator(nn.Module):
-    """A ConvLSTM adds up each cell's evidence over a few frames, and then the cells of many frames vote."""
+    """A ConvLSTM adds up each cell's evidence over a few frames, and then the cells vote."""
 
     def __init__(self, width: int, shortest_trusted: int) -> None:
         """Classes below `shortest_trusted` count as sharp."""
@@ -46,16 +67,15 @@ class ShutterEstimator(nn.Module):
         self.judge = nn.Sequential(nn.Conv2d(width + 1, 4 * width, 1), nn.ReLU(), nn.Conv2d(4 * width, CLASSES, 1))
 
     def declare(self) -> list[Declared]:
-        @step(reads=taps("evidence", "evidence", *HISTORY) + taps("flow", "apart", -1, 0), gives=("votes",))
+        @step(reads=taps("evidence", "evidence", *HISTORY) + taps("flow", "apart", -1, 0), gives=("ballot",))
         def vote(given: Given) -> Outputs:
             votes = self.votes([given("evidence", "evidence", offset) for offset in HISTORY])
-            # Beyond the shot there is nothing to vote on. The last channel counts the frames that did vote.
-            present = torch.maximum(given("flow", "apart", -1), given("flow", "apart"))
-            return {"votes": torch.cat([votes * present, present], 1)}
+            # Beyond the shot there is nothing to vote on.
+            return {"ballot": self.ballot(votes) * torch.maximum(given("flow", "apart", -1), given("flow", "apart"))}
 
-        @step(reads=taps("vote", "votes", *WINDOW), gives=("shutter",))
+        @step(reads=taps("vote", "ballot", *WINDOW), gives=("shutter",))
         def estimate(given: Given) -> Outputs:
-            return {"shutter": self(torch.cat([given("vote", "votes", offset) for offset in WINDOW], 3))}
+            return {"shutter": pooled(torch.cat([given("vote", "ballot", offset) for offset in WINDOW], 3))}
 
         return [evidence_step, vote, estimate]
 
@@ -83,20 +103,10 @@ class ShutterEstimator(nn.Module):
         blurred = at_least[:, :1]
         return ((at_least / (blurred + 1e-6) - 0.3) / 0.5).clamp(0, 1).sum(1, keepdim=True) / 8, blurred
 
-    def forward(self, votes: Tensor) -> Tensor:
-        """From the votes of all WINDOW, side by side, to the shutter as (batch, 1, 1, 1)."""
-        centres = range(-SMOOTHED, SMOOTHED + 1)
-        shares = [[max(POOLED + 1 - abs(offset - centre), 0) for centre in centres] for offset in WINDOW]
-        # The last verdict is of the whole window.
-        pooled = votes @ votes.new_tensor([[*row, WINDOW.stop - abs(o)] for row, o in zip(shares, WINDOW, strict=True)])
-        pooled = pooled[:, :-1] / (pooled[:, -1:] + 1e-3)
-        lengths, beliefs = self.decide(pooled)
-        # A doubtful stretch of the shot has little say, and a quite still one has none.
-        sureness = ((beliefs - UNINFORMED).abs() / (DOUBT[1] - UNINFORMED)).clamp(max=1)
-        say = (pooled[:, :1] / (pooled[:, :1] + 0.1) * sureness.square().square())[..., :-1]
-        say = say * votes[:, -1:, :, POOLED:-POOLED]
-        verdicts = (lengths * openness(beliefs))[..., :-1]
-        shutter = (verdicts * say).sum(3, keepdim=True) / (say.sum(3, keepdim=True) + 1e-3)
-        # One stretch cannot open the shutter against the rest.
-        shutter = shutter * (3 * openness(beliefs[..., -1:]) - 0.5).clamp(0, 1)
-        return torch.minimum(shutter, (shutter - SHUT / 360).relu() * (SHORTEST / (SHORTEST - SHUT)))
+    def ballot(self, votes: Tensor) -> Tensor:
+        """A frame's share of a stretch: 1, its votes for blur and for sharp, its say, and its length times that."""
+        (length, belief), weight = self.decide(votes), votes[:, :1]
+        odds = torch.log((belief + 1e-4) / (1 + 1e-4 - belief)) - UNINFORMED
+        blurred, sharp = (_ramp(side, CONVICTION) * weight / (weight + TELLING) for side in (odds, -odds))
+        measure = blurred * weight / (weight + MEASURING)
+        return torch.cat([torch.ones_like(weight), blurred, sharp * SHARP_VOTE, measure, measure * length], 1)

@@ -36,7 +36,7 @@ READS = taps(SMALL, "luma", -1, 0, 1, 2) + taps("residue", "flows", 0, 1)
 @step(reads=READS, gives=("sureness", "is_seen"))
 def veil(given: Given) -> Outputs:
     """Where there may be one, from 0 to 1, at half size. It is alike in both frames, as noise and motion are not."""
-    depths, flows = _seen(given)
+    depths, flows = _seen(given, _exposure(given))
     first, second = _excesses(depths, flows)
     terms = torch.cat([each.sum(1, keepdim=True) for each in (2 * first * second, first * first + second * second)], 1)
     shared, energy = gaussian(halve(terms), 2).chunk(2, 1)
@@ -45,20 +45,21 @@ def veil(given: Given) -> Outputs:
     return {"sureness": sureness * is_seen, "is_seen": is_seen}
 
 
-@step(reads=READS + taps("small_sharp", "luma", 0, 1) + taps(SETTING, "time"), gives=("luma", "match"))
+@step(
+    reads=READS + taps("veil", "sureness") + taps("small_sharp", "luma", 0, 1) + taps(SETTING, "time"),
+    gives=("luma", "sureness"),
+)
 def unveil(given: Given) -> Outputs:
-    """The new frame, made behind the veil; and at half size, how well the two frames match there."""
-    return dimmed(_unveiled, given, overexposure(given(SMALL, "luma"), given(SMALL, "luma", 1)))
+    """The new frame, made behind the veil; and the sureness that is left where the two frames match there."""
+    return dimmed(_unveiled, given, _exposure(given))
 
 
-@step(reads=taps(SMALL, "luma"), gives=("luma", "match"))
-def clear(given: Given) -> Outputs:
-    """Stands for `unveil` where no veil is seen."""
-    return {"luma": given(SMALL, "luma"), "match": torch.zeros_like(halve(given(SMALL, "luma")))}
+def _exposure(given: Given) -> Tensor:
+    return overexposure(given(SMALL, "luma"), given(SMALL, "luma", 1))
 
 
 def _unveiled(given: Given) -> Outputs:
-    (depths, flows), time = _seen(given), given(SETTING, "time")
+    (depths, flows), time = _seen(given, 1), given(SETTING, "time")
     motion = (flows[0][1] - flows[1][0]) / 2
     # The veil has dragged the flow toward rest, so each is measured again in the light of the other.
     for _ in range(2):
@@ -71,12 +72,12 @@ def _unveiled(given: Given) -> Outputs:
     lumas = Both(*((WHITE - given("small_sharp", "luma", n)) / through for n in (0, 1)))
     moved = lumas.moved([-motion * time, motion * (1 - time)], "bicubic")
     mismatch = gaussian(halve((moved.gap * through).square()), 2)
-    return {"luma": WHITE - moved.mixed(time) * through, "match": 1 / (1 + (mismatch / MISMATCH**2).square())}
+    sureness = given("veil", "sureness") / (1 + (mismatch / MISMATCH**2).square())
+    return {"luma": WHITE - moved.mixed(time) * through, "sureness": sureness}
 
 
-def _seen(given: Given) -> tuple[Mapping[int, Tensor], Sequence[Sequence[Tensor]]]:
+def _seen(given: Given, exposure: Tensor | float) -> tuple[Mapping[int, Tensor], Sequence[Sequence[Tensor]]]:
     """Four frames' depths, and the middle two's ways into the past and into the future."""
-    exposure = overexposure(given(SMALL, "luma"), given(SMALL, "luma", 1))
     depths = {n: -torch.log((WHITE - given(SMALL, "luma", n) / exposure).clamp(min=NEAREST)) for n in (-1, 0, 1, 2)}
     return depths, [resize(given("residue", "flows", n) * 8, size_of(depths[n])).chunk(2, 1) for n in (0, 1)]
 

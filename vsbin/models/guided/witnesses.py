@@ -53,10 +53,18 @@ class Witnesses(NamedTuple):
         blurry = warp(torch.cat([previous, following]), flows, "bicubic")
         return Witnesses(flows, blurry, self.blur.resized(size), resize(self.standing, size))
 
-    def candidates(self, sharp: Tensor) -> Tensor:
+    def of_colour(self, previous: Tensor, following: Tensor) -> "Witnesses":
+        """For chroma of this size, as a batch: all of the first plane, then all of the second. It teaches no blur."""
+        flows, path, bend, standing = (
+            torch.cat([neighbour.detach() for neighbour in field.chunk(2) for _plane in range(2)])
+            for field in (self.flows, *self.blur, self.standing)
+        )
+        return Witnesses(flows, warp(torch.cat([previous, following]), flows, "bicubic"), Blur(path, bend), standing)
+
+    def candidates(self, sharp: Tensor, light: Tensor | float) -> Tensor:
         """Each neighbour's residual, and the same spread back along its path."""
-        reblurred = self.blur.samples(torch.cat([sharp.detach()] * 2)).mean(1, keepdim=True)
-        residual = (self.blurry - reblurred) * self.standing
+        reblurred, glow = self.blur.with_glow(torch.cat([sharp.detach()] * 2))
+        residual = (self.blurry - reblurred - torch.cat([each * light for each in glow.chunk(2)])) * self.standing
         spread = sample_along(residual, self.blur.path, SPREAD_TAPS).mean(1, keepdim=True)
         return side_by_side(torch.cat([residual, spread * 2], 1))
 
