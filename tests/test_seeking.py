@@ -11,6 +11,7 @@ import vapoursynth as vs
 from clips import all_samples, as_users_run_it, blurry_clip, clip_of, film, interpolate, psnr, samples
 
 from vsbin.filter import painter
+from vsbin.filter.renderer import FRAMES_KEPT
 from vsbin.models.guided.shutter import WINDOW
 from vsbin.stream.stream import Stream
 
@@ -152,3 +153,14 @@ def test_memory_does_not_grow_with_the_frames_played(budget, threads, monkeypatc
     assert before < tensors_alive() == early
     del clip
     assert tensors_alive() == before
+
+
+def test_scrubbing_leaves_no_source_frames_behind(threads):
+    threads(2)
+    clip = interpolate(vs.core.std.BlankClip(width=256, height=256, format=vs.GRAY8, length=9000), model="flow")
+    used = []
+    for n in range(1001, 17001, 400):
+        clip.get_frame(n)
+        used.append(vs.core.used_cache_size)
+    # By the second seek the window is full, and only finished frames are added.
+    assert max(used) - used[1] < (FRAMES_KEPT + 24) * 256 * 256

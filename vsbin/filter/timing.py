@@ -71,6 +71,8 @@ class Timing:
         shift = min(abs(offset), last)
         if shift:
             clip = clip[shift:] + clip[-1] * shift if offset > 0 else clip[0] * shift + clip[:-shift]
+            # Or each offset would hold on to frames of its own, long after a seek.
+            clip.std.SetVideoCache(mode=0)
         # SelectEvery refuses a cycle of one frame.
         cycle = max(min(self.ratio.denominator, self.source_length), 2)
         picks = [n * sources // outputs for n in range(math.ceil(cycle * self.ratio))]

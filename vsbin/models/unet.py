@@ -85,13 +85,20 @@ class UNet(HalfSafe):
             nn.init.normal_(self.answer.head.weight, std=1e-3)
         nn.init.zeros_(self.answer.head.get_parameter("bias"))
 
-    def forward(self, cues: list[Tensor], earlier: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """One value for each output and each 2×2 block of the cues, and the features behind them."""
+    def forward(
+        self, cues: list[Tensor], earlier: Tensor | None = None, told: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """One value for each output and each 2×2 block of the cues, and the features behind them.
+
+        `told` holds the last of the carried channels, where those are the same at every pixel.
+        """
         dtype = self.stem.weight.dtype
         with training_precision(cues[0]):
             stem = self.stem(torch.cat([cue.detach().to(dtype) for cue in cues], 1))
             if self.carry and earlier is not None:
-                carried = self.carry(earlier.to(dtype))
+                own, rest = self.carry.weight.tensor_split([int(earlier.shape[1])], 1)
+                carried = F.conv2d(earlier.to(dtype), own, self.carry.bias)
+                carried = carried if told is None else carried + F.conv2d(told.to(dtype), rest)
                 stem = stem + (carried if size_of(carried) == size_of(stem) else _doubled(carried))
             features = stem + self.entry(F.relu(stem))
             skips = []

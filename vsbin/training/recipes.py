@@ -34,7 +34,7 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
     "default": (
         SHIPPED_OPTIONS
         | {"witnesses": True, "polishes": 3, "mend_widths": (32, 48, 64), "camera": True, "colour_polish": True},
-        27000,
+        37000,
     ),
     "fast": (
         SHIPPED_OPTIONS

@@ -4,7 +4,6 @@ The less that noise and compression have done, the finer the detail that can be 
 so bright things spread over dark ones, where a mean of coded values, as in blended frames, favours neither.
 """
 
-from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple, Self
 
@@ -37,16 +36,13 @@ class Camera(NamedTuple):
     """What level 2 is told. A network with no judge takes the blur for one of coded values."""
 
     light: Tensor | float = 0.0
-    cues: Sequence[Tensor] = ()
+    cues: Tensor | None = None
 
     @classmethod
     def judged(cls, given: Given) -> Self:
         before, own, after = (given(*tap).detach() for tap in JUDGED)
         light, damage = ((before + own + after) / 3).chunk(2, 1)
-        return cls(light, [6 * light - 3, 2 * STOPS * damage])
-
-    def beside(self, features: Tensor) -> Tensor:
-        return torch.cat([features, *(cue.to(features.dtype).expand_as(features[:, :1]) for cue in self.cues)], 1)
+        return cls(light, torch.cat([6 * light - 3, 2 * STOPS * damage], 1))
 
 
 class CameraJudge(nn.Module):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from vsbin.models.guided.camera import Camera
 from vsbin.models.guided.estimate import Estimate
 from vsbin.models.guided.exposure import Blur, weigh
 from vsbin.models.guided.polish import Polisher
@@ -55,7 +56,13 @@ class ColourPolisher(nn.Module):
         self.polisher = Polisher(carried, True, 2 * len(GUIDE_SIGMAS))
 
     def forward(
-        self, chromas: Sequence[Tensor], correction: Tensor, sharp: Estimate, witnesses: Witnesses, strength: Tensor
+        self,
+        chromas: Sequence[Tensor],
+        correction: Tensor,
+        sharp: Estimate,
+        witnesses: Witnesses,
+        camera: Camera,
+        strength: Tensor,
     ) -> Tensor:
         """A better correction. `chromas` are of the frame before, the frame and the one after."""
         previous, blurry, following, correction = (
@@ -69,7 +76,9 @@ class ColourPolisher(nn.Module):
             witnesses.candidates(colour, 0.0),
             *(_guided(colour.detach(), luma, sigma) * moving for sigma in GUIDE_SIGMAS),
         ]
-        polished, _ = self.polisher(blurry, torch.cat(heard, 1), colour, blur, 0.0, features, strength)
+        # Only luma glows.
+        camera = Camera(0.0, None if camera.cues is None else torch.cat([camera.cues] * 2))
+        polished, _ = self.polisher(blurry, torch.cat(heard, 1), colour, blur, camera, features, strength)
         return side_by_side(polished - blurry) / GAIN
 
 

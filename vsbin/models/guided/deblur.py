@@ -99,7 +99,7 @@ class DeblurLevel(nn.Module):
         blur, features = estimate.blur.resized(size_of(luma)), estimate.features
         for polisher in self.polishers:
             heard = torch.cat([aligned, witnesses.candidates(sharp, camera.light)], 1) if witnesses else aligned
-            sharp, features = polisher(luma, heard, sharp, blur, camera.light, camera.beside(features), seen.strength)
+            sharp, features = polisher(luma, heard, sharp, blur, camera, features, seen.strength)
         return sharp
 
     def _chroma(
@@ -109,8 +109,7 @@ class DeblurLevel(nn.Module):
         correction = self.colourist(seen, halved := resize(chroma, size), sharp.luma, sharp.path, sharp.features)
         if self.colour_polisher and witnesses:
             previous, following = (resize(given(SMALL, "chroma", offset), size) for offset in (-1, 1))
-            sharp = sharp._replace(features=camera.beside(sharp.features))
             correction = self.colour_polisher(
-                [previous, halved, following], correction, sharp, witnesses, seen.strength
+                [previous, halved, following], correction, sharp, witnesses, camera, seen.strength
             )
         return chroma + resize(correction, size_of(chroma))

@@ -44,11 +44,16 @@ class Pass(nn.Module):
         self.net = UNet(candidates + Surroundings.CONTEXT, candidates + 9 + bearings, widths, carried)
 
     def forward(
-        self, seen: Surroundings, estimate: Estimate, corrections: list[Tensor], bearings: Sequence[Tensor] = ()
+        self,
+        seen: Surroundings,
+        estimate: Estimate,
+        corrections: list[Tensor],
+        told: Tensor | None = None,
+        bearings: Sequence[Tensor] = (),
     ) -> Estimate:
         """`bearings` are one more way to correct the path, and one to correct its bend."""
         candidates = torch.cat(corrections, 1)
-        answer, features = self.net([compress(candidates), *seen.context(estimate.path)], estimate.features)
+        answer, features = self.net([compress(candidates), *seen.context(estimate.path)], estimate.features, told)
         weights, paint, steering = (answer * seen.strength).split([self.candidates, 4, 5 + len(bearings)], 1)
         change = (seen.previous - seen.luma).abs() + (seen.following - seen.luma).abs()
         freedom = change / (change + 0.05) * (length(estimate.path.detach()) - 1e-3).clamp(max=1)

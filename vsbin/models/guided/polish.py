@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from vsbin.models.guided.camera import Camera
 from vsbin.models.guided.exposure import DECONVOLUTION_CANDIDATES, Blur, deconvolution_candidates, weigh
 from vsbin.models.guided.witnesses import WITNESS_CANDIDATES
 from vsbin.models.sampling import length
@@ -29,14 +30,14 @@ class Polisher(nn.Module):
         heard: Tensor,
         sharp: Tensor,
         blur: Blur,
-        light: Tensor | float,
+        camera: Camera,
         features: Tensor,
         strength: Tensor,
     ) -> tuple[Tensor, Tensor]:
         """`heard` holds the candidates that come from the neighbours, and then the others."""
-        own, glow = deconvolution_candidates(blurry, sharp, blur, light)
+        own, glow = deconvolution_candidates(blurry, sharp, blur, camera.light)
         candidates = torch.cat([*own, heard, glow] if self.has_witnesses else [*own, heard], 1)
-        answer, features = self.net([compress(candidates)], features)
+        answer, features = self.net([compress(candidates)], features, camera.cues)
         answer = answer * strength
         polished = sharp + weigh(candidates, answer[:, : self.candidates])
         if self.has_witnesses:

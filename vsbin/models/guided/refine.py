@@ -63,11 +63,12 @@ class Refiner(nn.Module):
         hidden = self.memory.recall(summaries, draft.features, kept)
         estimate = draft._replace(features=torch.cat([draft.features.to(hidden.dtype), hidden], 1))
         for refine in self.passes:
-            estimate = estimate._replace(features=camera.beside(estimate.features))
             own, glow = deconvolution_candidates(seen.luma, estimate.luma, estimate.blur, camera.light)
             if witnesses:
                 heard = [glow, witnesses.candidates(estimate.luma, camera.light)]
-                estimate = refine(seen, estimate, [*own, *steady, *heard], witnesses.bearings(estimate.path))
+                estimate = refine(
+                    seen, estimate, [*own, *steady, *heard], camera.cues, witnesses.bearings(estimate.path)
+                )
             else:
-                estimate = refine(seen, estimate, [*own, *steady])
+                estimate = refine(seen, estimate, [*own, *steady], camera.cues)
         return estimate, witnesses
