@@ -84,7 +84,7 @@ def test_an_interlaced_frame_is_refused_with_advice():
 
 
 def test_an_upstream_error_arrives_unchanged_and_other_frames_go_on():
-    clip = blurry_clip(28)
+    clip = blurry_clip(49)
 
     def fail_once(n, f):
         if n == 2:
@@ -98,4 +98,4 @@ def test_an_upstream_error_arrives_unchanged_and_other_frames_go_on():
     with pytest.raises(vs.Error) as downstream:
         result.get_frame(4)
     assert str(downstream.value) == str(upstream.value)
-    assert np.array_equal(all_samples(result[50:52]), all_samples(interpolate(clip)[50:52]))
+    assert np.array_equal(all_samples(result[92:94]), all_samples(interpolate(clip)[92:94]))
