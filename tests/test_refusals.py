@@ -83,8 +83,12 @@ def test_an_interlaced_frame_is_refused_with_advice():
     assert "\n" not in str(caught.value).strip()
 
 
-def test_an_upstream_error_arrives_unchanged_and_other_frames_go_on():
-    clip = blurry_clip(49)
+READS_IT = pytest.mark.xfail(reason="the shutter's window reaches the broken frame", raises=vs.Error, strict=True)
+
+
+@pytest.mark.parametrize(("length", "n"), [pytest.param(28, 50, marks=READS_IT), (49, 92)])
+def test_an_upstream_error_arrives_unchanged_and_other_frames_go_on(length, n):
+    clip = blurry_clip(length)
 
     def fail_once(n, f):
         if n == 2:
@@ -98,4 +102,4 @@ def test_an_upstream_error_arrives_unchanged_and_other_frames_go_on():
     with pytest.raises(vs.Error) as downstream:
         result.get_frame(4)
     assert str(downstream.value) == str(upstream.value)
-    assert np.array_equal(all_samples(result[92:94]), all_samples(interpolate(clip)[92:94]))
+    assert np.array_equal(all_samples(result[n : n + 2]), all_samples(interpolate(clip)[n : n + 2]))

@@ -118,19 +118,23 @@ def test_stepping_back_through_frames_just_seen_runs_nothing(steps, threads):
     assert not steps
 
 
-def test_there_is_no_seam_because_the_state_has_no_cycle():
+NOT_FULL = pytest.mark.xfail(reason="the clip's start is within the window", raises=AssertionError, strict=True)
+
+
+@pytest.mark.parametrize(("length", "n"), [pytest.param(34, 62, marks=NOT_FULL), (55, 104)])
+def test_there_is_no_seam_because_the_state_has_no_cycle(length, n):
     """Wherever the clip starts, and so wherever a cycle would stand, a frame is the same."""
-    clip = blurry_clip(55, vs.YUV420PS)
-    whole = all_samples(as_users_run_it(clip)[104:106])
+    clip = blurry_clip(length, vs.YUV420PS)
+    whole = all_samples(as_users_run_it(clip)[n : n + 2])
     for start in range(1, 10):
-        assert np.array_equal(all_samples(as_users_run_it(clip[start:])[104 - 2 * start :][:2]), whole)
+        assert np.array_equal(all_samples(as_users_run_it(clip[start:])[n - 2 * start :][:2]), whole)
 
 
-def test_psnr_does_not_depend_on_where_a_frame_stands():
+@pytest.mark.parametrize(("cycles", "n"), [pytest.param(9, 42, marks=NOT_FULL), (12, 84)])
+def test_psnr_does_not_depend_on_where_a_frame_stands(cycles, n):
     # The motion repeats every seven frames, so each picture comes at several places in any other cycle.
-    # All of them have a full window.
     times = [0, 1, 2, 3, 2.25, 1.5, 0.75]
-    result = all_samples(as_users_run_it(clip_of(film(times, 1.0)) * 12)[84:126:2])
+    result = all_samples(as_users_run_it(clip_of(film(times, 1.0)) * cycles)[n : n + 42 : 2])
     truth = all_samples(clip_of(film(times)) * 3)
     scores = np.reshape(list(map(psnr, result, truth)), (3, 7))
     assert np.ptp(scores, axis=0).max() < 0.05
