@@ -106,6 +106,8 @@ def test_an_editor_reloading_100_times_gets_the_same_frames_in_flat_memory(video
     assert len(set(checksums)) == 1
     # One script's cached results alone are about 700 kB.
     assert np.median(resident[-10:]) - np.median(resident[20:30]) < 70 * 150
+    # A new thread for each reload would leave about 4 MB in each of malloc's arenas.
+    assert np.ptp(resident[2:]) < 20_000
 
 
 def output_of(example, **variables):

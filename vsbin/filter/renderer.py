@@ -1,5 +1,6 @@
 """Makes one output frame from the source frames around it."""
 
+import weakref
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -17,6 +18,18 @@ from vsbin.stream.plan import SHUTTER_ANGLE, Plan
 
 FRAMES_KEPT = 16
 
+_idle_workers: list[ThreadPoolExecutor] = []
+
+
+def _worker_for(owner: object) -> ThreadPoolExecutor:
+    """malloc keeps freed memory for each thread apart. So a clip has one, and leaves it to the next reload's clip."""
+    try:
+        worker = _idle_workers.pop()
+    except IndexError:
+        worker = ThreadPoolExecutor(1, "vsbin")
+    weakref.finalize(owner, _idle_workers.append, worker)
+    return worker
+
 
 class Renderer:
     """Two ModifyFrame callbacks, so that a GPU starts on one frame while another is being fetched.
@@ -29,8 +42,7 @@ class Renderer:
         self._painter = Painter(plan, backend, options)
         self._offsets = self._painter.shots.offsets
         self._started: dict[int, Started | str] = {}
-        # malloc keeps freed memory for each thread apart, so on VapourSynth's own it would grow with their count.
-        self._worker = ThreadPoolExecutor(1, "vsbin")
+        self._worker = _worker_for(self)
 
     def applied_to(self, clip: vs.VideoNode) -> vs.VideoNode:
         # The window outgrows VapourSynth's own cache, and the source would be decoded again for each output frame.
