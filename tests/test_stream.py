@@ -13,7 +13,7 @@ from vsbin.models.paper.network import PaperBIN
 from vsbin.stream.plan import FRAME, Job, Plan, Step, taps
 from vsbin.stream.stream import Request, Stream
 
-GUIDED = GuidedBIN(witnesses=True, mend_widths=(16,), strays=True, camera=True, colour_polish=True)
+GUIDED = GuidedBIN(witnesses=True, mend_widths=(16,), strays=True, camera=True, colour_polish=True, pace=True)
 PLANS = [
     *(GUIDED.plan(Job(deblur, is_given)) for deblur in (False, True) for is_given in (False, True)),
     *(GUIDED.plan(Job(deblur, shorter_side=1080, in_part=deblur)) for deblur in (False, True)),

@@ -12,6 +12,7 @@ from vsbin.models.guided.both import Both
 from vsbin.models.guided.camera import KINKED, CameraJudge
 from vsbin.models.guided.exposure import Blur
 from vsbin.models.guided.network import GuidedBIN
+from vsbin.models.guided.pace import no_blur
 from vsbin.models.sampling import halve
 from vsbin.models.steps import Outputs
 from vsbin.stream.plan import FRAME, PICTURE
@@ -57,7 +58,9 @@ def restore(model: GuidedBIN, scenes: Scenes, shutter: Tensor | None) -> Restore
     """`shutter` has one for each scene, and stands in for the estimate. With none, level 2 is skipped."""
     supplied = supplied_by(scenes)
     if shutter is None:
-        restored = unroll(model, {**supplied, "sharpen": supplied[FRAME]}, LEARNING_IF_SHARP)
+        unblurred = no_blur(scenes["flows"][:, 0])
+        kept = {frame: {**planes, **unblurred} for frame, planes in supplied[FRAME].items()}
+        restored = unroll(model, {**supplied, "sharpen": kept, "estimate": kept}, LEARNING_IF_SHARP)
         restored["sharpen"] = {plane: by_time(scenes[plane][:, SCORED]) for plane in PICTURE}
     else:
         estimate = {frame: {"shutter": shutter.view(-1, 1, 1, 1)} for frame in FRAME_TIMES}

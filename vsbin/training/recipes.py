@@ -28,7 +28,7 @@ from vsbin.training.shutter_task import ShutterTask
 from vsbin.training.sources import Sources
 from vsbin.training.takes import FRAME_TIMES
 
-SHIPPED_OPTIONS = {"state_width": 24, "shortest_trusted": 1, "strays": True}
+SHIPPED_OPTIONS = {"state_width": 24, "shortest_trusted": 1, "strays": True, "pace": True}
 # For each shipped model: its options, and the steps that its pyramid trains for.
 GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
     "default": (

@@ -11,6 +11,7 @@ from vsbin.models.guided.both import Both
 from vsbin.models.guided.glare import dimmed
 from vsbin.models.guided.mend import Mender
 from vsbin.models.guided.motion import Pair
+from vsbin.models.guided.pace import PACES, extra_pace
 from vsbin.models.sampling import fine_detail, gaussian, gradient, halve, length, mix, resize_flow, size_of, warp
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.models.unet import UNet, compress, compress_length
@@ -20,13 +21,15 @@ from vsbin.stream.plan import SETTING, taps
 class MiddleLevel(nn.Module):
     CORRECTIONS = 6
 
-    def __init__(self, widths: Sequence[int], is_coarse: bool, mender: Mender | None) -> None:
+    def __init__(self, widths: Sequence[int], is_coarse: bool, knows_pace: bool, mender: Mender | None) -> None:
         super().__init__()
-        self.is_coarse, self.mender = is_coarse, mender
-        self.net = UNet(8, 2 * (self.CORRECTIONS + 2) + 4, widths, carried=12)
+        self.is_coarse, self.knows_pace, self.mender = is_coarse, knows_pace, mender
+        # Each way gets a free step and a weight for each correction; then come the mix, and the weights of the paces.
+        self.net = UNet(8, 2 * (self.CORRECTIONS + 2) + 4 + 4 * knows_pace, widths, carried=12 + 3 * knows_pace)
 
     def declare(self) -> list[Declared]:
         reads = taps("small_sharp", "luma", 0, 1) + taps(SETTING, "time") + Pair.reads(-1, 0, 1)
+        reads += self.knows_pace * PACES
 
         @step(reads=reads + (self.mender.reads if self.mender else ()), gives=Blend._fields)
         def aim(given: Given) -> Outputs:
@@ -70,7 +73,14 @@ class MiddleLevel(nn.Module):
         cues = [compress(torch.cat(differences, 1)), compress(disagreement, 60).abs()]
         small = halve(blend)
         context = [compress_length(8 * sizes), compress(motion, 1), compress(pair.middle - small), small - 0.5]
-        answer, features = self.net(cues, torch.cat([*context, time.expand_as(small)], 1).detach())
+        context.append(time.expand_as(small))
+        if self.knows_pace:
+            leaving = extra_pace(given, 0, -motion * time, motion - gaining / 2)
+            arriving = extra_pace(given, 1, motion * (1 - time), motion + to_gain / 2)
+            paces = [extra * moving * bend * 8 for extra in (-leaving, arriving)]
+            shutter = given("exposure", "shutter")
+            context += [compress_length(8 * length(torch.cat(paces, 1))), (2 * shutter).expand_as(small)]
+        answer, features = self.net(cues, torch.cat(context, 1).detach())
 
         # What the network is free to invent fades out where the two frames are the same.
         change = gaussian(halve((first - second).abs()), 1.4)
@@ -78,6 +88,8 @@ class MiddleLevel(nn.Module):
         back, ahead, rest = answer.tensor_split([self.CORRECTIONS + 2, 2 * self.CORRECTIONS + 4], 1)
         to_first = -motion * time - left / 4 + mix(corrections, back[:, 2:]) + back[:, :2] * freedom
         to_second = motion * (1 - time) + left / 4 + mix(corrections, ahead[:, 2:]) + ahead[:, :2] * freedom
+        if self.knows_pace:
+            to_first, to_second = to_first + mix(paces, rest[:, 4:6]), to_second + mix(paces, rest[:, 6:])
         leaning = 3 * rest[:, :1] + torch.log(time / (1 - time))
         weights = torch.cat([torch.sigmoid(leaning), rest[:, 1:3] * 0.5, rest[:, 3:4] * freedom * 2], 1)
         untouched = torch.zeros_like(leaning)

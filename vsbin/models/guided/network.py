@@ -11,6 +11,7 @@ from vsbin.models.guided.finish import enlarge, soften
 from vsbin.models.guided.mend import Mender
 from vsbin.models.guided.middle import MiddleLevel
 from vsbin.models.guided.motion import MotionLevel
+from vsbin.models.guided.pace import unblurred
 from vsbin.models.guided.shutter import ShutterEstimator
 from vsbin.models.guided.strays import residue, strays_step
 from vsbin.models.guided.veil import unveil, veil
@@ -38,12 +39,13 @@ class GuidedBIN(Network):
         shortest_trusted: int = 3,
         camera: bool = False,
         colour_polish: bool = False,
+        pace: bool = False,
     ) -> None:
         """`refinements` and `polishes` count level 2's later passes. `coarse_motion` halves levels 1 and 3.
 
         With `witnesses`, level 2 fits its neighbours too, and with `colour_polish` their chroma as well. With `camera`,
         it is told how the frame was made. With `mend_widths`, level 3 has a second pass, which spares still text.
-        With `strays`, that pass gives small and thin things a motion of their own.
+        With `strays`, that pass gives small and thin things a motion of their own. With `pace`, level 3 reads the blur.
         A shutter of fewer eighths of a frame than `shortest_trusted` is taken for sharp.
         """
         super().__init__(
@@ -60,17 +62,18 @@ class GuidedBIN(Network):
             shortest_trusted=shortest_trusted,
             camera=camera,
             colour_polish=colour_polish,
+            pace=pace,
         )
         self.motion = MotionLevel(motion_widths, coarse_motion)
         self.camera = CameraJudge() if camera else None
         self.deblur = DeblurLevel(deblur_widths, refinements, polishes, witnesses, camera, colour_polish)
         mender = Mender(mend_widths, middle_widths[0], strays) if mend_widths else None
-        self.middle = MiddleLevel(middle_widths, coarse_motion, mender)
+        self.middle = MiddleLevel(middle_widths, coarse_motion, pace, mender)
         self.shutter = ShutterEstimator(state_width, shortest_trusted)
 
     def declare(self) -> list[Declared]:
         parts = (self.shutter, self.motion, self.camera, self.deblur, self.middle)
-        weightless = [flow_step, residue, strays_step, veil, unveil, soften, enlarge, between]
+        weightless = [flow_step, unblurred, residue, strays_step, veil, unveil, soften, enlarge, between]
         return [*weightless, *(declared for part in parts if part for declared in part.declare())]
 
     def plan(self, job: Job) -> Plan:
@@ -81,13 +84,15 @@ class GuidedBIN(Network):
             "deblurred": "soften" if job.in_part else "sharpen",
         }
         links |= {} if halvings else {SMALL: FRAME, "enlarge": "deblurred"}
-        links |= {} if job.deblur else {"small_sharp": SMALL, "sharp": FRAME}
+        kept = {"small_sharp": SMALL, "sharp": FRAME, "blur": "unblurred", "exposure": "unblurred"}
+        links |= {"exposure": "shutter"} if job.deblur else kept
         return self.planned(
             links=links,
             branches={
                 # A closed shutter would give the frame back as it is.
                 "small_sharp": Branch(shutter, "deblurred", SMALL),
                 "sharp": Branch(shutter, "enlarge", FRAME),
+                "blur": Branch(shutter, "sharpen", "unblurred"),
                 "unveiled": Branch(Tap("veil", "is_seen"), "unveil", SMALL),
                 "veiled": Branch(Tap("veil", "is_seen"), "unveil", "veil"),
             },
