@@ -34,7 +34,7 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
     "default": (
         SHIPPED_OPTIONS
         | {"witnesses": True, "polishes": 3, "mend_widths": (32, 48, 64), "camera": True, "colour_polish": True},
-        37000,
+        47000,
     ),
     "fast": (
         SHIPPED_OPTIONS
@@ -47,7 +47,7 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
             "polishes": 1,
             "coarse_motion": True,
         },
-        12000,
+        15000,
     ),
 }
 SHUTTER_STEPS = 9000
