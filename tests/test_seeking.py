@@ -102,6 +102,12 @@ def test_in_a_cold_seek_only_cheap_steps_look_far(n, steps):
     assert {step: runs for step, runs in steps.items() if runs > most[step]} == {}
 
 
+@pytest.mark.xfail(reason="the shutter's window is 52 frames", raises=AssertionError, strict=True)
+def test_a_cold_seek_runs_each_cheap_step_at_most_40_times(steps):
+    interpolate(there_and_back() * 100_000).get_frame(1_999_901)
+    assert max(steps[step] for step in CHEAP) <= 40
+
+
 @pytest.mark.parametrize(("shutter", "arguments"), [(0, {}), (1, {"shutter": 0})])
 def test_a_closed_shutter_runs_no_deblurring(shutter, arguments, steps):
     request(interpolate(there_and_back(shutter), **arguments), range(20))
