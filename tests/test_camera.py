@@ -9,6 +9,7 @@ from vapoursynth import core
 
 from vsbin.models.catalogue import find_model
 from vsbin.models.guided.colour import ColourPolisher
+from vsbin.models.guided.glow import ODDS
 from vsbin.stream.plan import FRAME
 from vsbin.training.unrolled import by_frame, unroll
 
@@ -30,13 +31,20 @@ def judged(frames):
     luma = torch.from_numpy(np.float32(frames[None, :, 1:2]))
     supplied = {FRAME: by_frame(0, luma=luma), "estimate": {LENGTH // 2: {"shutter": torch.full((1,) * 4, SHUTTER)}}}
     with torch.no_grad():
-        made = unroll(find_model("default").build(), supplied, {"camera": [LENGTH // 2]})
-    return made["camera"]["camera"].flatten().tolist()
+        made = unroll(find_model("default").build(), supplied, dict.fromkeys(("glow", "damage"), (LENGTH // 2,)))
+    return torch.sigmoid(ODDS * made["glow"]["odds"]).item(), made["damage"]["damage"].item()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_blur_of_light_is_told_from_one_of_coded_values(seed):
     assert judged(blurred(1, seed))[0] < 0.5 < judged(blurred(2.2, seed))[0]
+
+
+@pytest.mark.parametrize("codes", [0.5, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_or_the_lack_of_it_does_not_decide_the_kind_of_blur(seed, codes):
+    noise = np.random.default_rng(seed).normal(0, codes / 255, (LENGTH, 3, *SIZE[::-1]))
+    assert judged(blurred(1, seed) + noise)[0] < 0.5 < judged(blurred(2.2, seed) + noise)[0]
 
 
 def test_more_noise_is_judged_as_more_damage():
@@ -50,6 +58,13 @@ def test_the_glow_of_a_blur_of_light_is_taken_out():
     result = as_users_run_it(clip_of(blurred(2.2, 0)), factor=1)[3:-3]
     before, after = ((all_samples(clip) - all_samples(truth)).mean() for clip in (source, result))
     assert abs(after) < before / 3
+
+
+def test_noisy_blended_frames_are_not_darkened_as_a_blur_of_light_would_be():
+    noise = np.random.default_rng(0).normal(0, 3 / 255, (LENGTH, 3, *SIZE[::-1]))
+    glow = (blurred(2.2, 0) - blurred(1, 0)).mean()
+    result = as_users_run_it(clip_of(blurred(1, 0) + noise), factor=1)[3:-3]
+    assert abs((all_samples(result) - all_samples(clip_of(sharp(range(LENGTH), 0))[3:-3])).mean()) < glow / 3
 
 
 @pytest.fixture(scope="module")

@@ -65,8 +65,8 @@ def test_playing_forward_runs_each_step_about_once_a_source_frame(count, steps, 
     assert set(steps) == {
         *CHEAP,
         "motion",
-        "kinks",
-        "camera",
+        "glow",
+        "damage",
         "draft",
         "sharpen",
         "residue",
@@ -91,8 +91,8 @@ def test_in_a_cold_seek_only_cheap_steps_look_far(n, steps):
     interpolate(there_and_back() * 100_000).get_frame(n)
     most = dict.fromkeys(CHEAP, len(WINDOW) + 9) | {
         "motion": 5,
-        "kinks": 10,
-        "camera": 4,
+        "glow": 4,
+        "damage": 4,
         "draft": 4,
         "sharpen": 2,
         "residue": 2,

@@ -106,18 +106,18 @@ def test_the_default_model_trains_and_a_killed_run_resumes_exactly(tmp_path, mon
     assert train("whole") == 0
     clip_gradients, calls = torch.nn.utils.clip_grad_norm_, iter(range(99))
 
-    def die_in_the_fifth_step(*arguments, **options):
-        if next(calls) == 4:
+    def die_in_the_pyramids_second_step(*arguments, **options):
+        if next(calls) == 7:
             raise KeyboardInterrupt
         return clip_gradients(*arguments, **options)
 
-    monkeypatch.setattr(torch.nn.utils, "clip_grad_norm_", die_in_the_fifth_step)
+    monkeypatch.setattr(torch.nn.utils, "clip_grad_norm_", die_in_the_pyramids_second_step)
     assert train("killed") == 130
     assert not (tmp_path / "killed").exists()
     assert train("killed", "--seed", "2") == 1
     assert "differs in seed" in capfd.readouterr().err
     assert train("killed") == 0
-    assert next(calls) == 7
+    assert next(calls) == 10
 
     whole, resumed = (load_checkpoint(tmp_path / name).state_dict() for name in ("whole", "killed"))
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)

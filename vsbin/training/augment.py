@@ -1,14 +1,21 @@
 """Turns stored scenes into fresh training samples."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from vsbin.stream.plan import PICTURE
 from vsbin.training.scenes import Scenes
 from vsbin.training.takes import SIZE
 
 PICTURES = ("luma", "chroma", "true_luma", "true_chroma", "halfway_luma", "flows")
 SHOT_END_SHARE = 0.07
+
+
+def _changed(scenes: Scenes, change: Callable[[Tensor], Tensor], names: Sequence[str] = PICTURES) -> Scenes:
+    return {name: change(tensor) if name in names else tensor for name, tensor in scenes.items()}
 
 
 def cropped(rng: Generator, scenes: Scenes, side: int) -> Scenes:
@@ -18,7 +25,7 @@ def cropped(rng: Generator, scenes: Scenes, side: int) -> Scenes:
         step = SIZE // picture.shape[-1]
         return picture[..., top // step : (top + side) // step, left // step : (left + side) // step]
 
-    return scenes | {name: crop(scenes[name]) for name in PICTURES}
+    return _changed(scenes, crop)
 
 
 def varied(rng: Generator, scenes: Scenes) -> Scenes:
@@ -37,27 +44,24 @@ def varied(rng: Generator, scenes: Scenes) -> Scenes:
 
 
 def _mirrored(scenes: Scenes) -> Scenes:
-    result = scenes | {name: scenes[name].flip(-1) for name in PICTURES}
+    result = _changed(scenes, lambda picture: picture.flip(-1))
     result["flows"][:, :, ::2] *= -1
     return result
 
 
 def _transposed(scenes: Scenes) -> Scenes:
-    result = scenes | {name: scenes[name].mT for name in PICTURES}
+    result = _changed(scenes, lambda picture: picture.mT)
     return result | {"flows": result["flows"][:, :, [1, 0, 3, 2]]}
 
 
 def _reversed(scenes: Scenes) -> Scenes:
-    return (
-        scenes
-        | {name: scenes[name].flip(1) for name in ("luma", "chroma", "halfway_luma")}
-        | {name: scenes[name][:, [1, 0, 2]] for name in ("true_luma", "true_chroma")}
-        | {"flows": scenes["flows"].flip(1)[:, :, [2, 3, 0, 1]], "time": 1 - scenes["time"]}
-    )
+    scenes = _changed(scenes, lambda frames: frames.flip(1), (*PICTURE, "halfway_luma"))
+    scenes = _changed(scenes, lambda truths: truths[:, [1, 0, 2]], ("true_luma", "true_chroma"))
+    return _changed(scenes, lambda time: 1 - time, ("time",)) | {"flows": scenes["flows"].flip(1)[:, :, [2, 3, 0, 1]]}
 
 
 def _starting_late(scenes: Scenes, missing: int) -> Scenes:
     """Before a shot's first frame the filter shows the model that frame again."""
     shown = torch.arange(scenes["luma"].shape[1]).clamp(min=missing)
     flows = torch.cat([torch.zeros_like(scenes["flows"][:, :missing]), scenes["flows"][:, missing:]], 1)
-    return scenes | {name: scenes[name][:, shown] for name in ("luma", "chroma")} | {"flows": flows}
+    return _changed(scenes, lambda frames: frames[:, shown], PICTURE) | {"flows": flows}

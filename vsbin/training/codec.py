@@ -1,6 +1,8 @@
 """What delivery does to a shot: 8 bits of limited range, and mostly a codec with motion compensation."""
 
 import io
+from collections.abc import Sequence
+from itertools import batched
 
 import av
 import numpy as np
@@ -11,17 +13,30 @@ from torch import Tensor
 
 HEVC_SHARE = 0.2
 QUALITIES = (14, 28)
+SHOTS_PER_ENCODE = 8
+
+# Luma and chroma.
+Planes = tuple[Tensor, Tensor]
 
 
-def to_codes(luma: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
+def delivered(rng: Generator, shots: Sequence[Planes], are_compressed: Sequence[bool]) -> list[Planes]:
+    results = []
+    for group in batched(zip(shots, are_compressed, strict=True), SHOTS_PER_ENCODE):
+        codes = to_codes(*map(torch.stack, zip(*(planes for planes, _ in group), strict=True)))
+        ways = [list(zip(*from_codes(*planes), strict=True)) for planes in (codes, compressed(rng, *codes))]
+        results += [ways[is_compressed][row] for row, (_, is_compressed) in enumerate(group)]
+    return results
+
+
+def to_codes(luma: Tensor, chroma: Tensor) -> Planes:
     return (luma * 219 + 16).round().clamp(0, 255), (chroma * 224 + 128).round().clamp(0, 255)
 
 
-def from_codes(luma: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
+def from_codes(luma: Tensor, chroma: Tensor) -> Planes:
     return (luma - 16) / 219, (chroma - 128) / 224
 
 
-def compressed(rng: Generator, luma: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
+def compressed(rng: Generator, luma: Tensor, chroma: Tensor) -> Planes:
     """Codes of 4:2:0 shots, as (shots, frames, channels, height, width), after x264 or x265.
 
     The shots are stacked into one tall video, since starting an encoder costs more than a small shot does.

@@ -7,7 +7,7 @@ from vsbin.errors import Refusal
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.network import Network
 
-MAY_BE_NEW = ("shutter.", "middle.mender.", "camera.", "deblur.polishers.", "deblur.colour_polisher.")
+MAY_BE_NEW = ("shutter.", "middle.mender.", "glow.", "damage.", "deblur.polishers.", "deblur.colour_polisher.")
 
 
 def inherit(network: GuidedBIN, parent: Network) -> None:

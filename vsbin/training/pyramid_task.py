@@ -9,19 +9,19 @@ from torch.nn import functional as F
 
 from vsbin.models.guided.blend import Blend
 from vsbin.models.guided.both import Both
-from vsbin.models.guided.camera import KINKED, CameraJudge
+from vsbin.models.guided.damage import STOPS
 from vsbin.models.guided.exposure import Blur
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.guided.pace import no_blur
 from vsbin.models.sampling import halve
 from vsbin.models.steps import Outputs
-from vsbin.stream.plan import FRAME, PICTURE
+from vsbin.stream.plan import FRAME, PICTURE, SETTING
 from vsbin.training.augment import cropped, varied
 from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import Pool
 from vsbin.training.scenes import SCORED, Scenes, speed_of, supplied_by
 from vsbin.training.takes import FRAME_TIMES, LONGEST_SHUTTER
-from vsbin.training.unrolled import Known, by_frame, unroll
+from vsbin.training.unrolled import unroll
 
 # Scenes in a batch, and their side. Small crops give variety, and large ones room for a long blur.
 BATCHES = ((6, 96), (3, 128))
@@ -34,7 +34,7 @@ CYCLE_WEIGHT = 0.05
 TELLING_BLUR = 4
 WRONG_SHUTTER_SHARE = 0.04
 # The steps that learn, and the frames at which they do.
-LEARNING = {"motion": (-1, 0, 1), "camera": (0, 1), "draft": (0, 1), "sharpen": (0, 1), "aim": (0,)}
+LEARNING = {"motion": (-1, 0, 1), "damage": (0, 1), "draft": (0, 1), "sharpen": (0, 1), "aim": (0,)}
 LEARNING_IF_SHARP = {"motion": (0,), "aim": (0,)}
 
 Restored = dict[str, Outputs]
@@ -44,19 +44,9 @@ def by_time(stacked: Tensor) -> Tensor:
     return stacked.transpose(0, 1).flatten(0, 1)
 
 
-def _kinks(model: GuidedBIN, supplied: Known) -> Known:
-    """The judge reads further than a scene goes. There are none there, as there are none at a shot's ends."""
-    if not model.camera:
-        return {}
-    inner = FRAME_TIMES[1:-1]
-    found = unroll(model, supplied, {"kinks": inner})["kinks"]["kinks"].unflatten(0, (len(inner), -1))
-    padded = F.pad(found.transpose(0, 1), (0, 0, 0, 0, 0, 0, -KINKED[0], KINKED[-1]))
-    return {"kinks": by_frame(inner[0] + KINKED[0], kinks=padded)}
-
-
 def restore(model: GuidedBIN, scenes: Scenes, shutter: Tensor | None) -> Restored:
     """`shutter` has one for each scene, and stands in for the estimate. With none, level 2 is skipped."""
-    supplied = supplied_by(scenes)
+    supplied = {**supplied_by(scenes, FRAME_TIMES[0]), SETTING: {0: {"time": scenes["time"].view(-1, 1, 1, 1)}}}
     if shutter is None:
         unblurred = no_blur(scenes["flows"][:, 0])
         kept = {frame: {**planes, **unblurred} for frame, planes in supplied[FRAME].items()}
@@ -64,7 +54,7 @@ def restore(model: GuidedBIN, scenes: Scenes, shutter: Tensor | None) -> Restore
         restored["sharpen"] = {plane: by_time(scenes[plane][:, SCORED]) for plane in PICTURE}
     else:
         estimate = {frame: {"shutter": shutter.view(-1, 1, 1, 1)} for frame in FRAME_TIMES}
-        restored = unroll(model, {**supplied, "estimate": estimate, **_kinks(model, supplied)}, LEARNING)
+        restored = unroll(model, {**supplied, "estimate": estimate}, LEARNING)
     # Grain and falling back to the nearer frame are left out, since no truth could match them.
     blend = Blend(**restored["aim"])
     new = {plane: blend.apply(Both(*restored["sharpen"][plane].chunk(2)))[0] for plane in PICTURE}
@@ -90,18 +80,6 @@ def _final_errors(restored: Restored, scenes: Scenes) -> tuple[Tensor, Tensor]:
     return (first + second) / 2, middle
 
 
-def _camera_loss(judge: CameraJudge, judged: Outputs, scenes: Scenes) -> Tensor:
-    """Of two frames. A whole frame has more edges than a crop, so crops that were blurred alike pool their kinks."""
-    is_light, stops = scenes["camera"].repeat(2, 1).T
-    shutter = scenes["shutter"].repeat(2).view(-1, 1, 1, 1)
-    alike = is_light[:, None] == is_light
-    pools = (alike & (torch.rand_like(alike, dtype=stops.dtype) < torch.rand_like(stops)[:, None])).fill_diagonal_(True)
-    kinks = (pools.float() @ judged["kinks"].flatten(1)).view_as(judged["kinks"])
-    guesses = judged["hunch"], judged["hunch"].detach() + judge.kink_reader(kinks, shutter)
-    wrongness = sum(F.binary_cross_entropy_with_logits(guess.flatten(), is_light) for guess in guesses)
-    return wrongness + F.smooth_l1_loss(judged["stops"].flatten(), stops)
-
-
 def pyramid_loss(model: GuidedBIN, scenes: Scenes, shutter: Tensor) -> Tensor:
     """Equation 11: every level's pixel loss, and the cycle loss."""
     restored = restore(model, scenes, shutter)
@@ -123,8 +101,8 @@ def pyramid_loss(model: GuidedBIN, scenes: Scenes, shutter: Tensor) -> Tensor:
     blur = Blur(motion * scenes["shutter"].view(-1, 1, 1, 1), torch.zeros_like(motion))
     cycle = _decibels(_error(blur.apply(halve(restored["between"]["luma"])), temporary)) * (scenes["time"] == 0.5)
     helpers = 0.1 * coarse + 0.1 * paths + 0.3 * halfway.mean()
-    if model.camera:
-        helpers = helpers + _camera_loss(model.camera, restored["camera"], scenes)
+    if model.damage:
+        helpers = helpers + F.smooth_l1_loss(restored["damage"]["damage"].flatten() * STOPS, scenes["damage"].repeat(2))
     return deblurred.mean() + middle.mean() + helpers + CYCLE_WEIGHT * cycle.mean()
 
 
@@ -143,7 +121,7 @@ class PyramidTask(MuonTask):
     rate = 2.5e-3
 
     def __init__(self, model: GuidedBIN, scenes: Pool, validation: Pool, batch_scale: int = 1) -> None:
-        super().__init__(nn.ModuleList(part for part in model.children() if part is not model.shutter))
+        super().__init__(nn.ModuleList(part for part in model.children() if part not in (model.shutter, model.glow)))
         self._model, self._scenes, self._validation = model, scenes, validation
         self._batches = [(count * batch_scale, side) for count, side in BATCHES]
         shutters = scenes.each(lambda shard: shard["shutter"])

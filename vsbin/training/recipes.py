@@ -17,6 +17,8 @@ from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.network import Network
 from vsbin.models.paper.network import PaperBIN
 from vsbin.training.exposures import Protocol, expose_clip
+from vsbin.training.glow_scenes import make_glow_scenes
+from vsbin.training.glow_task import GlowTask
 from vsbin.training.growth import inherit
 from vsbin.training.loop import train
 from vsbin.training.paper_task import PaperTask
@@ -50,7 +52,7 @@ GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
         15000,
     ),
 }
-SHUTTER_STEPS = 9000
+SHUTTER_STEPS, GLOW_STEPS = 9000, 12000
 # The estimator soon learns few scenes by heart, and its own are cheap. It gets this many times as many.
 SHUTTER_SCENES_SCALE = 4
 # A GPU would spend a small batch's time on launching kernels.
@@ -115,10 +117,13 @@ def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -
         return Pool(scenes, device), Pool(validation, device)
 
     model.to(memory_format=torch.channels_last)
-    # The estimator is tiny, so it stays on the CPU.
+    # The estimator and the judge of glow are tiny, so they stay on the CPU.
     evidence = pools("shutter", partial(make_shutter_scenes, model, device), shards * SHUTTER_SCENES_SCALE, "cpu")
     shutter_steps = min(recipe.steps or SHUTTER_STEPS, SHUTTER_STEPS)
     train(ShutterTask(model.shutter, *evidence), folder / "shutter", shutter_steps, recipe.seed)
+    if model.glow:
+        twins = pools("glow", partial(make_glow_scenes, device), shards, "cpu")
+        train(GlowTask(model, *twins), folder / "glow", min(recipe.steps or GLOW_STEPS, GLOW_STEPS), recipe.seed)
     pictures = pools("pyramid", partial(make_scenes, device), shards, device)
     task = PyramidTask(model.to(device), *pictures, 1 if device == "cpu" else GPU_BATCH_SCALE)
     train(task, folder / "pyramid", recipe.steps or full_steps, recipe.seed)

@@ -7,10 +7,8 @@ Frames stand at times -2 to 3. A scene is a dict of tensors:
     halfway_luma                sharp, at times -1/2, 1/2 and 3/2
     flows                       of the five pairs
     shutter, time               in frames
-    camera                      1 for a blur of linear light, or 0; and the level of the damage
+    damage                      its level, in stops
 """
-
-from itertools import batched
 
 import torch
 from numpy.random import Generator
@@ -19,9 +17,9 @@ from torch import Tensor
 from vsbin.colour import ycc_from_rgb
 from vsbin.models.flow import are_apart, flow_both_ways
 from vsbin.models.sampling import gaussian, halve, length, resize, size_of
-from vsbin.stream.plan import FRAME, SETTING
+from vsbin.stream.plan import FRAME, PICTURE
 from vsbin.training.blur import sensor_noise
-from vsbin.training.codec import compressed, from_codes, to_codes
+from vsbin.training.codec import Planes, delivered
 from vsbin.training.layers import LayeredShot
 from vsbin.training.sources import Sources
 from vsbin.training.takes import FRAME_TIMES, SIZE, TAKES_PER_EXCERPT, Take, take_of_layers, takes_of_footage
@@ -32,7 +30,6 @@ Scenes = dict[str, Tensor]
 FOOTAGE_SHARE = 0.3
 # The shares of takes that get noise, and a codec: of those that a camera exposed, and of averaged frames.
 CAMERA_DAMAGE, AVERAGED_DAMAGE = 0.75, 0.3
-SCENES_PER_ENCODE = 8
 # The two frames that have a truth.
 SCORED = slice(FRAME_TIMES.index(0), FRAME_TIMES.index(1) + 1)
 
@@ -46,12 +43,19 @@ def make_scenes(device: str, sources: Sources, rng: Generator, count: int) -> Sc
         else:
             shots = (LayeredShot(rng, sources, SIZE).to(device) for _ in range(TAKES_PER_EXCERPT))
             takes += [take_of_layers(rng, shot) for shot in shots]
-    shuffled = (takes[index] for index in rng.permutation(count))
-    made = [scene for group in batched(shuffled, SCENES_PER_ENCODE) for scene in _delivered(rng, group)]
+    takes = [takes[index] for index in rng.permutation(count)]
+    filmed = [
+        as_planes(take.frames + sensor_noise(rng, take.frames) * is_damaged(rng, take.linear_light)) for take in takes
+    ]
+    received = delivered(rng, filmed, [is_damaged(rng, take.linear_light) for take in takes])
+    made = [_scene(*parts) for parts in zip(takes, filmed, received, strict=True)]
     scenes = {name: torch.stack([scene[name] for scene in made]) for name in made[0]}
-    luma = scenes["luma"].to(device)
-    flows = flow_both_ways(luma[:, :-1].flatten(0, 1), luma[:, 1:].flatten(0, 1))
-    return scenes | {"flows": flows.unflatten(0, (count, -1)).cpu()}
+    return scenes | {"flows": flows_of(scenes["luma"].to(device))}
+
+
+def flows_of(luma: Tensor) -> Tensor:
+    """Of each scene's pairs, on the CPU."""
+    return flow_both_ways(luma[:, :-1].flatten(0, 1), luma[:, 1:].flatten(0, 1)).unflatten(0, (len(luma), -1)).cpu()
 
 
 def speed_of(flows: Tensor) -> Tensor:
@@ -63,38 +67,27 @@ def is_damaged(rng: Generator, linear_light: bool) -> bool:
     return rng.random() < (CAMERA_DAMAGE if linear_light else AVERAGED_DAMAGE)
 
 
-def supplied_by(scenes: Scenes) -> Known:
-    """The steps whose results a scene stores."""
+def supplied_by(scenes: Scenes, first: int) -> Known:
+    """The steps whose results a scene stores. Its frames begin at `first`."""
     luma = scenes["luma"]
     apart = are_apart(luma[:, :-1].flatten(0, 1), luma[:, 1:].flatten(0, 1)).unflatten(0, (len(luma), -1))
     return {
-        FRAME: by_frame(FRAME_TIMES[0], luma=luma, chroma=scenes["chroma"]),
-        "flow": by_frame(FRAME_TIMES[0], flows=scenes["flows"], apart=apart),
-        SETTING: {0: {"time": scenes["time"].view(-1, 1, 1, 1)}},
+        FRAME: by_frame(first, **{plane: scenes[plane] for plane in PICTURE if plane in scenes}),
+        "flow": by_frame(first, flows=scenes["flows"], apart=apart),
     }
 
 
-def _delivered(rng: Generator, takes: tuple[Take, ...]) -> list[Scenes]:
-    filmed = [
-        as_planes(take.frames + sensor_noise(rng, take.frames) * is_damaged(rng, take.linear_light)) for take in takes
-    ]
-    codes = to_codes(*map(torch.stack, zip(*filmed, strict=True)))
-    whole, decoded = (zip(*from_codes(*planes), strict=True) for planes in (codes, compressed(rng, *codes)))
-    delivered = [ways[is_damaged(rng, take.linear_light)] for take, *ways in zip(takes, whole, decoded, strict=True)]
-    return [_scene(*parts) for parts in zip(takes, filmed, delivered, strict=True)]
-
-
-def _scene(take: Take, filmed: tuple[Tensor, Tensor], delivered: tuple[Tensor, Tensor]) -> Scenes:
+def _scene(take: Take, filmed: Planes, received: Planes) -> Scenes:
     clean, sharp = as_planes(take.frames), as_planes(take.sharp)
     steps = clean[0].diff(dim=0).abs()
     change = gaussian(torch.maximum(steps[SCORED.start - 1 : SCORED.stop - 1], steps[SCORED]), 2)
     stillness = torch.exp(-change / 0.005) if take.shutter else torch.ones_like(change)
     scene = {"shutter": torch.tensor(take.shutter), "time": torch.tensor(take.time), "halfway_luma": sharp[0][3:]}
-    scene["camera"] = torch.stack([torch.tensor(float(take.linear_light)), damage_level(delivered[0] - clean[0])])
+    scene["damage"] = damage_level(received[0] - clean[0])
     for index, name in enumerate(("luma", "chroma")):
-        noise, damage = ((planes[index] - clean[index])[SCORED] for planes in (filmed, delivered))
+        noise, damage = ((planes[index] - clean[index])[SCORED] for planes in (filmed, received))
         truth = torch.cat([sharp[index][:2] + _spared(noise, damage, stillness), sharp[index][2:3]])
-        scene |= {name: delivered[index], f"true_{name}": truth}
+        scene |= {name: received[index], f"true_{name}": truth}
     return scene
 
 
@@ -109,6 +102,6 @@ def _spared(noise: Tensor, damage: Tensor, stillness: Tensor) -> Tensor:
     return torch.lerp(grain, damage, resize(stillness, size_of(damage)))
 
 
-def as_planes(rgb: Tensor) -> tuple[Tensor, Tensor]:
+def as_planes(rgb: Tensor) -> Planes:
     ycc = torch.einsum("yc,nchw->nyhw", torch.from_numpy(ycc_from_rgb()), rgb)
     return ycc[:, :1], halve(ycc[:, 1:])

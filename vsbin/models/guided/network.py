@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from vsbin.models.flow import flow_step
 from vsbin.models.guided.blend import between
-from vsbin.models.guided.camera import CameraJudge
+from vsbin.models.guided.damage import DamageJudge
 from vsbin.models.guided.deblur import DeblurLevel
 from vsbin.models.guided.finish import enlarge, soften
+from vsbin.models.guided.glow import GlowJudge
 from vsbin.models.guided.mend import Mender
 from vsbin.models.guided.middle import MiddleLevel
 from vsbin.models.guided.motion import MotionLevel
@@ -65,14 +66,15 @@ class GuidedBIN(Network):
             pace=pace,
         )
         self.motion = MotionLevel(motion_widths, coarse_motion)
-        self.camera = CameraJudge() if camera else None
+        self.glow = GlowJudge() if camera else None
+        self.damage = DamageJudge() if camera else None
         self.deblur = DeblurLevel(deblur_widths, refinements, polishes, witnesses, camera, colour_polish)
         mender = Mender(mend_widths, middle_widths[0], strays) if mend_widths else None
         self.middle = MiddleLevel(middle_widths, coarse_motion, pace, mender)
         self.shutter = ShutterEstimator(state_width, shortest_trusted)
 
     def declare(self) -> list[Declared]:
-        parts = (self.shutter, self.motion, self.camera, self.deblur, self.middle)
+        parts = (self.shutter, self.motion, self.glow, self.damage, self.deblur, self.middle)
         weightless = [flow_step, unblurred, residue, strays_step, veil, unveil, soften, enlarge, between]
         return [*weightless, *(declared for part in parts if part for declared in part.declare())]
 
