@@ -134,12 +134,23 @@ class Plan:
         return settings
 
     @cached_property
-    def lifetimes(self) -> dict[str, tuple[int, int]]:
-        """Playing forward, the offsets from the output frame at which each result is last read, and is made."""
+    def lifetimes(self) -> dict[str, set[tuple[int, int]]]:
+        """Playing forward, the spans of offsets from the output frame in which each result is worth keeping.
+
+        Most have one, from where they are last read to where they are made. A halved frame is cheap to read again,
+        so it is not kept between the steps that look far ahead and the others.
+        """
         # With the branches one way or the other, different steps lead.
         ways = [self._spans(way) for way in ("then", "otherwise")]
         offsets = {name: [offset for spans in ways for offset in spans.get(name, ())] for name in self.order}
-        return {name: (min(each), max(each)) for name, each in offsets.items() if each}
+        lifetimes = {name: {(min(each), max(each))} if each else set() for name, each in offsets.items()}
+        lifetimes[SMALL] = {
+            (made + min(reach), made + max(reach))
+            for spans in ways
+            for name, (_, made) in spans.items()
+            if (reach := [offset for earlier, offset in self.reads(name) if earlier == SMALL])
+        }
+        return lifetimes
 
     def _spans(self, way: str) -> dict[str, tuple[int, int]]:
         spans = dict.fromkeys(self.ends, (0, 0))

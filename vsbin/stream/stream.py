@@ -75,13 +75,10 @@ class Stream:
 
     def _is_read_later(self, request: Request, result: Result[Any]) -> bool:
         # What depends on the time serves one output frame.
-        if "time" in self._plan.settings_read[result.step] or result.step not in self._plan.lifetimes:
-            return False
-        last_read, made = self._plan.lifetimes[result.step]
-        # The shutter is found far ahead. Until the picture's steps get there, a halved frame is cheap to read again.
-        spans = [(last_read, NEAR), (made - 2, made)] if result.step == SMALL else [(last_read, made)]
-        frames = ([request.frame_at(request.place + offset) for offset in span] for span in spans)
-        return any(first <= result.frame <= last for first, last in frames)
+        return "time" not in self._plan.settings_read[result.step] and any(
+            request.frame_at(request.place + first) <= result.frame <= request.frame_at(request.place + last)
+            for first, last in self._plan.lifetimes[result.step]
+        )
 
     def _make_room(self, place: int, request: Request) -> None:
         """A seek drops what stands outside its shot, and then, as it runs through the window, what it has passed."""
