@@ -27,7 +27,7 @@ def blurred(gamma, seed):
 
 
 def judged(frames):
-    """The share of the glow and the damage, for the middle frame."""
+    """The belief in a blur of light, and the damage, for the middle frame."""
     luma = torch.from_numpy(np.float32(frames[None, :, 1:2]))
     supplied = {FRAME: by_frame(0, luma=luma), "estimate": {LENGTH // 2: {"shutter": torch.full((1,) * 4, SHUTTER)}}}
     with torch.no_grad():
@@ -35,14 +35,9 @@ def judged(frames):
     return torch.sigmoid(ODDS * made["glow"]["odds"]).item(), made["damage"]["damage"].item()
 
 
+@pytest.mark.parametrize("codes", [0, 0.5, 4])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_blur_of_light_is_told_from_one_of_coded_values(seed):
-    assert judged(blurred(1, seed))[0] < 0.5 < judged(blurred(2.2, seed))[0]
-
-
-@pytest.mark.parametrize("codes", [0.5, 4])
-@pytest.mark.parametrize("seed", range(3))
-def test_noise_or_the_lack_of_it_does_not_decide_the_kind_of_blur(seed, codes):
+def test_a_blur_of_light_is_told_from_one_of_coded_values_whatever_the_noise(seed, codes):
     noise = np.random.default_rng(seed).normal(0, codes / 255, (LENGTH, 3, *SIZE[::-1]))
     assert judged(blurred(1, seed) + noise)[0] < 0.5 < judged(blurred(2.2, seed) + noise)[0]
 
