@@ -11,6 +11,7 @@ from vsbin.training.augment import varied
 from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import Pool
 from vsbin.training.scenes import Scenes, supplied_by
+from vsbin.training.takes import SHUTTER_ERROR
 from vsbin.training.unrolled import unroll
 
 PAIRS = 16
@@ -18,8 +19,6 @@ PAIRS = 16
 TELLING_GLOW = 0.01
 # A whole frame has up to this many times the spots of a scene, and may show nothing else than the scene does.
 LARGEST_FRAME = 12
-# Of the estimated shutter, as a share of it.
-SHUTTER_ERROR = 0.08
 
 
 def _one_by_one(pairs: Scenes) -> Scenes:

@@ -20,7 +20,7 @@ from vsbin.training.augment import cropped, varied
 from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import Pool
 from vsbin.training.scenes import SCORED, Scenes, speed_of, supplied_by
-from vsbin.training.takes import FRAME_TIMES, LONGEST_SHUTTER
+from vsbin.training.takes import FRAME_TIMES, LONGEST_SHUTTER, SHUTTER_ERROR
 from vsbin.training.unrolled import unroll
 
 # Scenes in a batch, and their side. Small crops give variety, and large ones room for a long blur.
@@ -111,7 +111,7 @@ def sharp_loss(model: GuidedBIN, scenes: Scenes) -> Tensor:
 
 
 def _as_estimated(rng: Generator, shutter: Tensor) -> Tensor:
-    near = shutter.cpu().numpy() * np.exp(rng.normal(0, 0.08, len(shutter)))
+    near = shutter.cpu().numpy() * np.exp(rng.normal(0, SHUTTER_ERROR, len(shutter)))
     wrong = rng.uniform(0.2, LONGEST_SHUTTER, len(shutter))
     is_wrong = (rng.random(len(shutter)) < WRONG_SHUTTER_SHARE) | (near == 0)
     return torch.from_numpy(np.where(is_wrong, wrong, near)).float()

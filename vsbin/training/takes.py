@@ -7,6 +7,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from vsbin.models.guided.camera import LONGEST_OF_CAMERAS
 from vsbin.training.blur import expose
 from vsbin.training.excerpts import excerpt, lively_crop
 from vsbin.training.layers import LayeredShot
@@ -17,9 +18,9 @@ FRAME_TIMES = (-2, -1, 0, 1, 2, 3)
 HALFWAY_TIMES = (-0.5, 0.5, 1.5)
 SHORTEST_SHUTTER, LONGEST_SHUTTER = 0.16, 1.48
 SHARP_SHARE = 0.3
+# Of the estimated shutter, as a share of it.
+SHUTTER_ERROR = 0.08
 STEPPED_SHARE = 0.25
-# Cameras stop at a whole frame. A longer blur was made by averaging frames, as in the paper, mostly in coded values.
-LONGEST_OF_CAMERAS = 1.05
 AVERAGED_SHARE = 0.22
 FLASH_SHARE = 0.03
 LONGEST_STRIDE = 8

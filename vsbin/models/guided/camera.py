@@ -12,7 +12,9 @@ from vsbin.stream.plan import taps
 
 JUDGED = taps("glow", "odds", -1, 0, 1) + taps("damage", "damage", -1, 0, 1)
 CAMERA_CUES = 2
-# The log odds of light before any evidence, as in training. A shutter past a whole frame was made by blending frames.
+# Cameras stop at a whole frame. A longer blur was made by averaging frames, as in the paper, mostly in coded values.
+LONGEST_OF_CAMERAS = 1.05
+# The log odds of light before any evidence, as in training: up to that shutter, and beyond it.
 FILMED, BLENDED = 0.85, -2.2
 
 
@@ -25,6 +27,6 @@ class Camera(NamedTuple):
     @classmethod
     def judged(cls, given: Given) -> Self:
         odds, damage = torch.cat([given(*tap).detach() for tap in JUDGED], 1).unflatten(1, (2, -1)).mean(2).chunk(2, 1)
-        blended = ((given("shutter", "shutter") - 1.05) * 4).clamp(0, 1)
+        blended = ((given("shutter", "shutter") - LONGEST_OF_CAMERAS) * 4).clamp(0, 1)
         light = torch.sigmoid(ODDS * odds + FILMED + (BLENDED - FILMED) * blended)
         return cls(light, torch.cat([6 * light - 3, 2 * STOPS * damage], 1))
