@@ -96,7 +96,7 @@ static void VS_CC raise_errors(const VSMap *in, VSMap *out, void *data, VSCore *
 }
 
 VS_EXTERNAL_API(void) VapourSynthPluginInit2(VSPlugin *plugin, const VSPLUGINAPI *api) {
-    api->configPlugin("org.vsbin.bin", "bin", "Blurry video frame interpolation", VS_MAKE_VERSION(0, 1),
+    api->configPlugin("org.vsbin.bin", "bin", "Blurry video frame interpolation", VS_MAKE_VERSION(0, 3),
                       VAPOURSYNTH_API_VERSION, 0, plugin);
     /* Python's binding truncates a float given for an int without a word, so numbers are declared as floats. */
     api->registerFunction("Interpolate",
