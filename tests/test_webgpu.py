@@ -13,6 +13,7 @@ import pytest
 import vapoursynth as vs
 from clips import ROOT, all_samples, blurry_clip, interpolate, psnr, run, samples
 
+from vsbin import Interpolate
 from vsbin.backends import choose
 from vsbin.models.catalogue import find_model
 
@@ -71,6 +72,14 @@ def _in_other_orders():
 def test_frames_are_the_same_in_any_order_and_from_two_instances_at_once(on_vulkan):
     forward = on_vulkan(_forward)
     assert all(np.array_equal(frames, forward) for frames in on_vulkan(_in_other_orders))
+
+
+def _from_a_clip_on_the_gpu():
+    return all_samples(Interpolate(blurry_clip(2).std.GPUUpload(), "flow", backend="torch"))
+
+
+def test_the_typed_function_takes_a_clip_that_lies_on_a_gpu(on_vulkan):
+    assert psnr(on_vulkan(_from_a_clip_on_the_gpu), all_samples(interpolate(blurry_clip(2), model="flow"))) > 70
 
 
 def _places_of_results():

@@ -65,6 +65,8 @@ def Interpolate(
             precision=precision,
         )
         check_clip(clip)
+        # Through core.bin, VapourSynth does this itself.
+        clip = clip.std.GPUDownload() if clip.gpu_resident else clip
         timing = Timing.of(clip, factor, fpsnum, fpsden)
         job = Job(
             deblur=deblur > 0,
