@@ -1,6 +1,7 @@
 """Buffers as torch tensors. On a GPU, uploads, computing and downloads each have a stream, and so overlap."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vsbin.backends.base import Backend, Fetch
-from vsbin.backends.cuda_driver import driver_version
+from vsbin.backends.cuda_driver import driver_build
 
 
 class TensorBackend(Backend[Tensor]):
@@ -29,7 +30,13 @@ class TensorBackend(Backend[Tensor]):
         if not self._is_gpu:
             return self.device.type
         card = torch.cuda.get_device_properties(self.device)
-        return f"{card.name} {card.major}.{card.minor} driver {driver_version()}"
+        return f"{card.name} {card.major}.{card.minor} driver {driver_build()}"
+
+    @contextmanager
+    def _on_stream(self, stream: Any) -> Iterator[None]:
+        """Leaving a stream selects the GPU that was current before. On a new thread that would open GPU 0."""
+        with torch.cuda.device(self.device) if self._is_gpu else nullcontext(), self._queues.stream(stream):
+            yield
 
     def _on_host(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         """torch reuses pinned memory only once the copies that use it have ended."""
@@ -39,7 +46,7 @@ class TensorBackend(Backend[Tensor]):
         staged = self._on_host(array.shape, getattr(torch, array.dtype.name))
         np.copyto(staged.numpy(), array)
         computing = self._queues.current_stream(self.device)
-        with self._queues.stream(self._uploads):
+        with self._on_stream(self._uploads):
             buffer = staged.to(self.device, non_blocking=True)
         computing.wait_stream(self._uploads)
         self._lend(buffer, computing)
@@ -47,7 +54,7 @@ class TensorBackend(Backend[Tensor]):
 
     def download(self, buffers: Sequence[Tensor]) -> Fetch:
         self._downloads.wait_stream(self._queues.current_stream(self.device))
-        with self._queues.stream(self._downloads):
+        with self._on_stream(self._downloads):
             copies = [self._on_host(buffer.shape, buffer.dtype).copy_(buffer, non_blocking=True) for buffer in buffers]
         ended = self._queues.Event()
         ended.record(self._downloads)
