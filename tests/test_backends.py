@@ -1,5 +1,8 @@
+import gc
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pytest
@@ -9,13 +12,13 @@ from clips import all_samples, blurry_clip, interpolate, psnr, run, samples
 from graphs import layout_of
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from vsbin.backends.choose import obstacle, open_backend
+from vsbin.backends import choose, sharing
+from vsbin.backends.choose import ANY_CLIP, obstacle, open_backend
 from vsbin.backends.cuda.backend import CudaBackend
 from vsbin.backends.probe import agreement
 from vsbin.backends.torch_backend import TorchBackend
 from vsbin.filter.planes import filled, read_picture, write_picture
 from vsbin.models.catalogue import find_model
-from vsbin.models.network import Network
 from vsbin.stream.plan import FRAME, SMALL, Job
 
 
@@ -64,14 +67,13 @@ def test_16_bit_networks_keep_the_picture(precision, monkeypatch):
     """torch can compute in either type on any processor, so this holds the choice of parts to account everywhere."""
     clip = blurry_clip(3, vs.YUV420PS)
     reference = all_samples(interpolate(clip))
-    narrow = Network.for_inference
-    monkeypatch.setattr(Network, "for_inference", lambda self, _: narrow(self, precision))
+    monkeypatch.setattr(choose, "unprobed", lambda _, setup: TorchBackend(setup.model, precision, "cpu"))
     assert 50 < psnr(all_samples(interpolate(clip)), reference) < 119
 
 
 def test_openvino_runs_the_bf16_graphs_on_any_processor():
     model = find_model("default")
-    scores = agreement(open_backend("openvino", model, "bf16"), model, model.build().plan(Job()))
+    scores = agreement(open_backend("openvino", model, "bf16"), model, model.build().plan(Job()), ANY_CLIP)
     assert min(scores.values()) > 45
 
 
@@ -97,10 +99,10 @@ def test_cuda_asks_for_exact_convolutions_and_copies_each_constant_once():
 
     model = find_model("default")
     backend, plan = Noted(model, "fp32", "cpu"), model.build().plan(Job())
-    assert min(agreement(backend, model, plan).values()) > 150
+    assert min(agreement(backend, model, plan, ANY_CLIP).values()) > 150
     assert "lift_fresh" in dict(calls)
     calls.clear()
-    agreement(backend, model, plan)
+    agreement(backend, model, plan, ANY_CLIP)
     assert dict(calls).keys() & {"lift_fresh", "conv2d", "convolution"} == set()
     # benchmark, deterministic, cudnn_enabled, allow_tf32
     assert {arguments[-4:] for name, arguments in calls if name == "_convolution"} == {(False, True, True, False)}
@@ -139,6 +141,26 @@ def test_running_out_of_gpu_memory_is_one_line_and_the_filter_recovers(monkeypat
         with pytest.raises(vs.Error, match=r"^Interpolate: the device is out of memory.*$"):
             clip.get_frame(0)
     assert np.array_equal(all_samples(clip[1:]), all_samples(interpolate(blurry_clip(2))[1:]))
+
+
+@pytest.mark.parametrize("name", ["openvino", "torch"])
+def test_clips_of_one_size_share_their_engines_safely_until_the_last_goes(name, monkeypatch):
+    def held():
+        gc.collect()
+        return len(sharing._held)
+
+    monkeypatch.setattr(sharing, "_held", WeakValueDictionary())
+    clips = [blurry_clip(4, seed=seed) for seed in range(3)]
+    alone = [all_samples(interpolate(clip, model="flow", backend=name)) for clip in clips]
+    before = held()
+    together = [interpolate(clip, model="flow", backend=name) for clip in clips]
+    with ThreadPoolExecutor(3) as threads:
+        assert np.array_equal(list(threads.map(all_samples, together)), alone)
+    assert (before, held()) == (0, 1)
+    del together[1:]
+    assert held() == 1
+    del together
+    assert held() == 0
 
 
 def test_openvino_is_imported_without_its_telemetry():

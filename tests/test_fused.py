@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from vsbin.backends.base import Setup
+from vsbin.backends.choose import ANY_CLIP
 from vsbin.backends.fused.compiler import compiled
 from vsbin.backends.fused.library import WIDEST_VECTOR, Workers
 from vsbin.backends.fused.planes import Buffer
@@ -140,6 +141,6 @@ def test_a_chain_of_filters_takes_the_memory_of_two_planes():
 
 def test_a_frame_takes_fewer_than_a_thousand_kernels():
     model, backend = find_model("default"), OpenVINOBackend(Setup(find_model("default")))
-    agreement(backend, model, plan := model.build().plan(Job()))
+    agreement(backend, model, plan := model.build().plan(Job()), ANY_CLIP)
     assert backend.kernels().keys() == plan.steps.keys()
     assert sum(backend.kernels().values()) < 1000

@@ -126,4 +126,4 @@ def test_tensorrt_builds_the_authors_network(released, parity):
     graphs = graphs_of(released, clip_of(parity["frames"] / np.float32(255)), "fp16")
     assert {graph.step for graph in graphs} == {"level0", "level1", "level2", "level3", "warm", "sharpen", "between"}
     for graph in graphs:
-        assert len(build_engine(export_onnx(graph), for_this_gpu=False)) > 1000
+        assert len(build_engine(export_onnx(graph))) > 1000

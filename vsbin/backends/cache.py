@@ -22,7 +22,9 @@ logging.getLogger("filelock").setLevel(logging.INFO)
 
 SIZE_LIMIT = 2 << 30
 CHECKSUM_SIZE = hashlib.sha256().digest_size
-KINDS = ("engine", "kernels", "plan", "graphs", "verdict")
+# The folder may be the user's own, so only such names are ever deleted.
+OUR_NAMES = "[0-9a-f]" * 32
+KINDS = ("engine", "kernels", "plan", "graphs", "verdict", "fault", "timings")
 
 
 def cache_folder() -> Path:
@@ -82,6 +84,12 @@ def keep(kind: str, identity: object, content: bytes) -> None:
         _write(_place(kind, identity), content)
 
 
+def forget(kind: str) -> None:
+    with suppress(OSError):
+        for path in cache_folder().glob(f"{OUR_NAMES}.{kind}"):
+            path.unlink()
+
+
 def _make_folder() -> None:
     # An engine is executable code, so the folder is its owner's alone.
     cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -110,8 +118,8 @@ def _read(path: Path) -> bytes | None:
 
 
 def _trim(folder: Path) -> None:
-    """Drops what was used longest ago. The folder may be the user's own, so only our names are touched."""
-    ours = (path for path in folder.glob("[0-9a-f]" * 32 + ".*") if path.suffix[1:] in KINDS)
+    """Drops what was used longest ago."""
+    ours = (path for path in folder.glob(f"{OUR_NAMES}.*") if path.suffix[1:] in KINDS)
     # Another process may be trimming too, or on Windows hold a file open. The next write tries again.
     with suppress(OSError):
         total = 0

@@ -3,7 +3,7 @@
 The choice is made while the script is evaluated, so it never changes once a frame is out.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,8 +12,10 @@ from typing import Any
 
 from vsbin.backends.base import Backend, Setup, say_on_stderr
 from vsbin.backends.cache import cached_plan
-from vsbin.backends.cuda_driver import driver_version
+from vsbin.backends.cuda_driver import driver_version, has_card
+from vsbin.backends.graph import Layout
 from vsbin.backends.probe import disagreement, measured_disagreement
+from vsbin.backends.tensorrt.library import too_old, usable_module
 from vsbin.errors import Refusal
 from vsbin.models.catalogue import Model, find_model
 from vsbin.stream.plan import Job, Plan
@@ -21,14 +23,17 @@ from vsbin.stream.plan import Job, Plan
 FASTEST_FIRST = ("tensorrt", "cuda", "webgpu", "openvino", "torch")
 NVIDIA_BACKENDS = ("tensorrt", "cuda")
 GPU_BACKENDS = (*NVIDIA_BACKENDS, "webgpu")
+# What is probed where there is no clip.
+ANY_CLIP = Layout(96, 64)
 
 
 def obstacle(name: str) -> str | None:
     """Why a back end cannot run here, and the remedy."""
-    if name == "tensorrt" and not (find_spec("polygraphy") and (find_spec("tensorrt") or find_spec("tensorrt_rtx"))):
-        return "TensorRT is not installed; install vsbin with its [tensorrt] or [tensorrt-rtx] extra"
     if name in NVIDIA_BACKENDS and driver_version() is None:
         return 'no NVIDIA driver was found; install one, or use backend="openvino"'
+    if name == "tensorrt" and not (find_spec("polygraphy") and usable_module()):
+        lack = f"{old} is too old" if (old := too_old()) else "TensorRT or Polygraphy is not installed"
+        return f"{lack}; install vsbin with its [tensorrt-rtx] or [tensorrt] extra"
     if name in NVIDIA_BACKENDS and _gpu_count() == 0:
         return "torch sees no GPU; install a CUDA build of torch that suits the driver"
     if name == "webgpu" and not (find_spec("onnxruntime") and find_spec("onnxruntime_ep_webgpu")):
@@ -47,9 +52,10 @@ def open_backend(
     device: int = 0,
     plan: Plan | None = None,
     say: Callable[[str], None] = say_on_stderr,
+    layout: Layout = ANY_CLIP,
 ) -> Backend[Any]:
-    """A GPU has to pass the probe on `plan`, which is the model's usual one unless given."""
-    return _chosen(name, Setup(model, precision, device, say), plan or cached_plan(model, Job()))[1]
+    """Prepared for `layout` and `plan`, which is the model's usual one unless given. A GPU has passed the probe."""
+    return _chosen(name, Setup(model, precision, device, say), plan or cached_plan(model, Job()), layout)[1]
 
 
 def fault(name: str) -> str | None:
@@ -58,7 +64,7 @@ def fault(name: str) -> str | None:
         return reason
     model = find_model("default")
     try:
-        wrong = measured_disagreement(unprobed(name, Setup(model)), model, cached_plan(model, Job()))
+        wrong = measured_disagreement(unprobed(name, Setup(model)), model, cached_plan(model, Job()), ANY_CLIP)
     except Exception as error:  # a driver or runtime can raise anything
         return _failure(error)
     return wrong and _wrong_picture(wrong)
@@ -67,41 +73,56 @@ def fault(name: str) -> str | None:
 def choice(name: str = "auto", precision: str = "auto", device: int = 0) -> str:
     """The name of the back end that the default model runs on, given these arguments."""
     model = find_model("default")
-    return _chosen(name, Setup(model, precision, device, say=lambda _: None), cached_plan(model, Job()))[0]
+    return _chosen(name, Setup(model, precision, device, say=lambda _: None), cached_plan(model, Job()), ANY_CLIP)[0]
 
 
-def _chosen(asked: str, setup: Setup, plan: Plan) -> tuple[str, Backend[Any]]:
-    if asked != "auto" and (reason := obstacle(asked)):
-        raise Refusal(f'backend="{asked}" cannot run: {reason}')
-    passed_over: list[str] = []
+def _chosen(asked: str, setup: Setup, plan: Plan, layout: Layout) -> tuple[str, Backend[Any]]:
+    # By their reasons.
+    passed_over: dict[str, list[str]] = {}
     for name in filter(_is_candidate, FASTEST_FIRST) if asked == "auto" else [asked]:
-        _check_device(name, setup.device)
-        backend = _probed(name, setup, plan) if name in GPU_BACKENDS else unprobed(name, setup)
+        if passed_over and setup.device != 0 and name not in GPU_BACKENDS:
+            break
+        backend = obstacle(name) or _opened(name, setup, plan, layout)
         if not isinstance(backend, str):
             if passed_over:
-                setup.say(f'using backend="{name}", since {" and ".join(passed_over)}')
+                setup.say(f'using backend="{name}", since {_excuses(passed_over)}')
             return name, backend
-        passed_over.append(f'backend="{name}" cannot run: {backend}')
-    raise Refusal(passed_over[0])
+        passed_over.setdefault(backend, []).append(name)
+    raise Refusal(_excuses(passed_over))
+
+
+def _excuses(passed_over: Mapping[str, Sequence[str]]) -> str:
+    quoted = {reason: " and ".join(f'"{name}"' for name in names) for reason, names in passed_over.items()}
+    return " and ".join(f"backend={names} cannot run: {reason}" for reason, names in quoted.items())
 
 
 def _is_candidate(name: str) -> bool:
+    """Whether `auto` should take it, or else say why not."""
+    if name in NVIDIA_BACKENDS:
+        return has_card()
     # A software adapter is far slower than OpenVINO on the same processor.
     return obstacle(name) is None and (name != "webgpu" or _webgpu().has_hardware())
 
 
-def _probed(name: str, setup: Setup, plan: Plan) -> Backend[Any] | str:
+def _opened(name: str, setup: Setup, plan: Plan, layout: Layout) -> Backend[Any] | str:
     """Or why it cannot be trusted."""
 
-    def announce() -> None:
-        setup.say(f'checking backend="{name}" against the CPU; the verdict is cached for next time')
+    def prepared() -> Backend[Any]:
+        backend = unprobed(name, setup)
+        backend.prepare(plan, layout)
+        return backend
 
+    def announce() -> None:
+        setup.say(f'checking backend="{name}" against the CPU at this size; the verdict is cached for next time')
+
+    _check_device(name, setup.device)
+    if name not in GPU_BACKENDS:
+        return prepared()
     try:
-        wrong = disagreement(unprobed(name, setup), setup.model, plan, announce)
-        # A new one, which holds none of the probe's engines.
-        return _wrong_picture(wrong) if wrong else unprobed(name, setup)
+        wrong = disagreement(backend := prepared(), setup.model, plan, layout, announce)
     except Exception as error:  # a card that is too old fails in ways of its runtime's choosing
         return _failure(error)
+    return _wrong_picture(wrong) if wrong else backend
 
 
 def _wrong_picture(how: str) -> str:

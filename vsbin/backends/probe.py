@@ -1,100 +1,125 @@
-"""Checks a back end's picture against torch on the CPU, step by step, on a small moving clip."""
+"""Checks the very engines that a clip will run against torch on the CPU, step by step, on a moving texture."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from vsbin.backends.base import Array, Backend
-from vsbin.backends.cache import keep, recall
-from vsbin.backends.graph import Layout
-from vsbin.backends.rehearsal import ANY_SETTING, rehearse
+from vsbin.backends.cache import forget, keep, recall
+from vsbin.backends.graph import Graph, Layout
+from vsbin.backends.rehearsal import ANY_SETTING, Rehearsal
+from vsbin.backends.survey import graphs_for
 from vsbin.colour import ycc_from_rgb
 from vsbin.models.catalogue import Model
 from vsbin.stream.plan import Plan
 
 LEAST_AGREEMENT = {"fp32": 60, "fp16": 45, "bf16": 45}
-# At the working size.
-WIDTH, HEIGHT, FRAMES = 96, 64, 3
-# In widths and heights a frame. No whole number of pixels, so that sampling has to interpolate.
-VELOCITY = (0.047, 0.021)
-WAVES = 48
-AGREES = b"agrees"
+FRAMES = 3
+# In pixels of the working size a frame. No whole number, so that sampling has to interpolate.
+VELOCITY = (4.5, 1.35)
+# The texture is a sum of this many waves, whose frequencies spread by this many radians a pixel.
+WAVES, SPREAD = 48, 0.3
 
 
-def disagreement(backend: Backend[Any], model: Model, plan: Plan, say: Callable[[], None]) -> str | None:
-    """How the back end's picture is wrong, if it is. Measured once for each model, runtime and card."""
-    if verdict := recall("verdict", _identity(backend, model, plan)):
-        return None if verdict == AGREES else verdict.decode()
+def disagreement(
+    backend: Backend[Any], model: Model, plan: Plan, layout: Layout, say: Callable[[], None]
+) -> str | None:
+    """How the back end's picture is wrong, if it is. Each engine is checked once for each runtime and card."""
+    graphs = graphs_for(model, plan, layout, backend.precision)
+    for graph in graphs:
+        if fault := recall("fault", (graph, backend.runtime)):
+            return fault.decode()
+    if not (unchecked := [graph for graph in graphs if not recall("verdict", (graph, backend.runtime))]):
+        return None
     say()
-    return measured_disagreement(backend, model, plan)
+    return _judged(backend, agreement(backend, model, plan, layout, unchecked))
 
 
-def measured_disagreement(backend: Backend[Any], model: Model, plan: Plan) -> str | None:
-    """Replaces any earlier verdict. An error leaves none, since it may pass."""
-    scores, least = agreement(backend, model, plan), LEAST_AGREEMENT[backend.precision]
-    worst, verdict = min(scores, key=scores.__getitem__), None
-    if scores[worst] < least:
-        verdict = f"its {worst} step agrees with the CPU to only {scores[worst]:.0f} dB, where {least} is needed"
-    keep("verdict", _identity(backend, model, plan), verdict.encode() if verdict else AGREES)
-    return verdict
+def measured_disagreement(backend: Backend[Any], model: Model, plan: Plan, layout: Layout) -> str | None:
+    """Whatever was found before. Engines that had failed at other sizes get another chance too."""
+    forget("fault")
+    return _judged(backend, agreement(backend, model, plan, layout))
 
 
-def agreement(backend: Backend[Any], model: Model, plan: Plan) -> dict[str, float]:
-    """For each step, the PSNR of its worst output."""
-    comparer = _Comparer(backend, model)
-    rehearse(plan, comparer, partial(_picture, plan), FRAMES)
+def _judged(backend: Backend[Any], scores: Mapping[Graph, float]) -> str | None:
+    """The first step that fails, since it spoils the inputs of the rest. An error leaves no verdict: it may pass."""
+    least = LEAST_AGREEMENT[backend.precision]
+    for graph, score in scores.items():
+        if score < least:
+            fault = f"its {graph.step} step agrees with the CPU to only {score:.0f} dB, where {least} is needed"
+            keep("fault", (graph, backend.runtime), fault.encode())
+            return fault
+        keep("verdict", (graph, backend.runtime), b"agrees")
+    return None
+
+
+def agreement(
+    backend: Backend[Any], model: Model, plan: Plan, layout: Layout, only: Container[Graph] | None = None
+) -> dict[Graph, float]:
+    """For each engine in the order of running, the PSNR of its worst output."""
+    comparer = _Comparer(backend, model, only)
+    comparer.perform(plan, partial(_picture, backend, plan, layout), FRAMES)
     return comparer.scores
 
 
-def _identity(backend: Backend[Any], model: Model, plan: Plan) -> object:
-    return model.digest, plan.to_json(), backend.runtime, backend.precision
+class _Comparer(Rehearsal):
+    """The back end runs the whole plan. The slow reference repeats only each engine's first run, on the same inputs."""
 
-
-class _Comparer:
-    """Both back ends get the reference's inputs, so that a fault shows in the step that has it."""
-
-    def __init__(self, backend: Backend[Any], model: Model) -> None:
+    def __init__(self, backend: Backend[Any], model: Model, only: Container[Graph] | None) -> None:
         from vsbin.backends.torch_backend import TorchBackend
 
         self._backend, self._reference = backend, TorchBackend(model, "fp32", "cpu")
-        self.scores: dict[str, float] = {}
+        self._model, self._only = model, only
+        self._outputs: dict[Graph, Mapping[str, Any]] = {}
+        self.scores: dict[Graph, float] = {}
 
-    def run(self, step: str, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-        right, given = (_run(backend, step, inputs) for backend in (self._reference, self._backend))
-        self.scores[step] = min(self.scores.get(step, np.inf), *(_psnr(given[name], right[name]) for name in right))
+    def run(self, step: str, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+        backend, reference = self._backend, self._reference
+        graph = Graph.of(self._model, step, inputs, backend.precision)
+        # The second way through the branches is only for the engines that the first left out.
+        if self.outcome or graph not in self._outputs:
+            self._outputs[graph] = backend.run(step, inputs)
+        outputs = self._outputs[graph]
+        if graph not in self.scores and (self._only is None or graph in self._only):
+            same = {name: reference.upload(value) for name, value in _fetched(backend, inputs).items()}
+            given, right = _fetched(backend, outputs), _fetched(reference, reference.run(step, same))
+            self.scores[graph] = min(_psnr(given[name], right[name]) for name in right)
         # An estimate such as a closed shutter would leave later steps nothing to do.
-        return {name: self.constant(ANY_SETTING) if value.size == 1 else value for name, value in right.items()}
+        return {name: self.constant(ANY_SETTING) if max(value.shape) == 1 else value for name, value in outputs.items()}
 
-    def constant(self, value: float) -> Array:
-        return np.full((1, 1, 1, 1), value, np.float32)
-
-    def number(self, buffer: Array) -> float:
-        return float(buffer.item())
+    def constant(self, value: float) -> Any:
+        return self._backend.constant(value)
 
 
-def _run(backend: Backend[Any], step: str, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    outputs = backend.run(step, {name: backend.upload(value) for name, value in inputs.items()})
-    return dict(zip(outputs, backend.download(list(outputs.values()))(), strict=True))
+def _fetched(backend: Backend[Any], buffers: Mapping[str, Any]) -> dict[str, Array]:
+    return dict(zip(buffers, backend.download(list(buffers.values()))(), strict=True))
 
 
 def _psnr(given: Array, right: Array) -> float:
     """Pictures peak at 1. Flows and features are held to their own peak."""
-    error = np.mean(np.square(given - right, dtype=float)) / max(float(np.abs(right).max()), 1) ** 2
+    error = np.mean(np.square(np.subtract(given, right, dtype=float))) / max(float(np.abs(right).max()), 1) ** 2
     return float(-10 * np.log10(error + 1e-20)) if np.isfinite(error) else 0
 
 
-def _picture(plan: Plan, step: str, frame: int) -> dict[str, Array]:
-    shapes = Layout(WIDTH << plan.halvings, HEIGHT << plan.halvings).shapes(plan, step)
-    matrix = ycc_from_rgb()
-    matrices = np.stack([matrix, np.linalg.inv(matrix)])[None].astype(np.float32)
-    return {"luma": _waves(shapes["luma"], frame) + 0.5, "chroma": _waves(shapes["chroma"], frame), "matrix": matrices}
+def _picture(backend: Backend[Any], plan: Plan, layout: Layout, step: str, frame: int) -> dict[str, Any]:
+    shapes, matrix = layout.shapes(plan, step), ycc_from_rgb()
+    extent = layout.height / (1 << plan.halvings), layout.width / (1 << plan.halvings)
+    picture = {
+        "luma": _waves(shapes["luma"], extent, frame) + 0.5,
+        "chroma": _waves(shapes["chroma"], extent, frame),
+        "matrix": np.stack([matrix, np.linalg.inv(matrix)])[None].astype(np.float32),
+    }
+    return {name: backend.upload(planes) for name, planes in picture.items()}
 
 
-def _waves(shape: tuple[int, ...], frame: int) -> Array:
+def _waves(shape: Sequence[int], extent: tuple[float, float], frame: int) -> Array:
+    """`extent` is the picture's height and width at the working size."""
     _, channels, height, width = shape
-    x = (np.arange(width) + 0.5) / width - VELOCITY[0] * frame
-    y = (np.arange(height)[:, None] + 0.5) / height - VELOCITY[1] * frame
-    across, down, phase = np.random.default_rng(channels).laplace(0, 25, (3, WAVES, 1, channels, 1, 1))
-    return np.float32(0.03) * np.sin(across * x + down * y + phase).sum(0, np.float32)
+    x = (np.arange(width) + 0.5) * extent[1] / width - VELOCITY[0] * frame
+    y = (np.arange(height) + 0.5) * extent[0] / height - VELOCITY[1] * frame
+    across, down, phase = np.random.default_rng(channels).laplace(0, SPREAD, (3, 1, channels, WAVES, 1))
+    # Each wave is a column times a row, so one product adds them all up.
+    columns, rows = (np.exp(1j * angles).astype(np.complex64) for angles in (down * y + 100 * phase, across * x))
+    return np.float32(0.03) * (columns.mT @ rows).imag

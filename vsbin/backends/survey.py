@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vsbin.backends.cache import remembered
 from vsbin.backends.graph import Graph, Layout
-from vsbin.backends.rehearsal import rehearse
+from vsbin.backends.rehearsal import Rehearsal
 from vsbin.models.catalogue import Model
 from vsbin.stream.plan import FRAME, SMALL, Plan
 
@@ -16,8 +16,7 @@ def graphs_for(model: Model, plan: Plan, layout: Layout, precision: str) -> list
 
     def survey() -> bytes:
         surveyor = _Surveyor(model, precision)
-        for surveyor.outcome in (1, 0):
-            rehearse(plan, surveyor, lambda step, _: _blanks(layout.shapes(plan, step)), frames=1)
+        surveyor.perform(plan, lambda step, _: _blanks(layout.shapes(plan, step)), frames=1)
         return json.dumps([(graph.step, graph.shapes) for graph in surveyor.outputs]).encode()
 
     pictures = [layout.shapes(plan, step) for step in (FRAME, SMALL)]
@@ -36,11 +35,10 @@ def _blanks(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, _Blank]:
     return {name: _Blank(shape) for name, shape in shapes.items()}
 
 
-class _Surveyor:
+class _Surveyor(Rehearsal):
     def __init__(self, model: Model, precision: str) -> None:
         self._model, self._precision = model, precision
         self.outputs: dict[Graph, dict[str, _Blank]] = {}
-        self.outcome = 1  # of every branch
 
     def run(self, step: str, inputs: Mapping[str, _Blank]) -> Mapping[str, _Blank]:
         from vsbin.backends.export import recorded, step_of
@@ -53,6 +51,3 @@ class _Surveyor:
 
     def constant(self, value: float) -> _Blank:
         return _Blank((1, 1, 1, 1))
-
-    def number(self, buffer: _Blank) -> float:
-        return self.outcome

@@ -77,9 +77,9 @@ def Interpolate(
         )
         found = find_model(os.fspath(model))
         plan = cached_plan(found, job)
-        runner = open_backend(backend, found, precision, device, plan, partial(_say, vs.core.core))
         sampling = clip.format.num_planes, clip.format.subsampling_w, clip.format.subsampling_h
-        runner.prepare(plan, Layout(clip.width, clip.height, *sampling))
+        layout = Layout(clip.width, clip.height, *sampling)
+        runner = open_backend(backend, found, precision, device, plan, partial(_say, vs.core.core), layout)
     except Refusal as refusal:
         raise vs.Error(f"Interpolate: {refusal}") from None
 

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from vsbin.backends.base import Array, Backend, Fetch, Setup
 from vsbin.backends.cache import cached_engine
-from vsbin.backends.engines import Engines
+from vsbin.backends.engines import Engines, EngineSet
 from vsbin.backends.fused.library import Workers
 from vsbin.backends.fused.recipe import Recipe
 from vsbin.backends.graph import Graph, Layout
@@ -30,9 +31,7 @@ class OpenVINOBackend(Backend[Array]):
     def __init__(self, setup: Setup) -> None:
         fastest = "bf16" if "BF16" in ABILITIES else "fp32"
         self.precision = fastest if setup.precision == "auto" else setup.precision
-        self._engines = Engines(replace(setup, precision=self.precision), NAME, _load, at_once=CORES)
-        self._runner = Runner(_workers)
-        weakref.finalize(self, _free_memory, self._engines.loaded).atexit = False
+        self._engines = Engines(replace(setup, precision=self.precision), NAME, _Set)
 
     def prepare(self, plan: Plan, layout: Layout) -> None:
         self._engines.expect(plan, layout)
@@ -44,16 +43,31 @@ class OpenVINOBackend(Backend[Array]):
         return lambda: buffers
 
     def run(self, step: str, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
-        graph = self._engines.ready(step, inputs)
-        return self._runner.run(self._engines.loaded[graph], inputs)
+        return self._engines.run(step, inputs)
 
     def kernels(self) -> Mapping[str, int]:
         return {graph.step: engine.kernels() for graph, engine in self._engines.loaded.items()}
 
 
+class _Set(EngineSet[Engine]):
+    """One step keeps all cores busy, so clips lose little by taking turns."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._runner = Runner(_workers)
+        weakref.finalize(self, _free_memory, self.loaded).atexit = False
+
+    def load(self, graphs: Sequence[Graph]) -> list[Engine]:
+        with ThreadPoolExecutor(CORES) as threads:
+            return list(threads.map(_load, graphs))
+
+    def run(self, engine: Engine, inputs: Mapping[str, Array]) -> Mapping[str, Array]:
+        return self._runner.run(engine, inputs)
+
+
 @lru_cache(maxsize=32)
 def _load(graph: Graph) -> Engine:
-    """Engines outlive their script, because an editor reloads it at each edit and mpv at each seek."""
+    """An engine's weights outlive its script, because an editor reloads it at each edit and mpv at each seek."""
     return Engine(Recipe.from_bytes(cached_engine(graph, NAME, _build)))
 
 

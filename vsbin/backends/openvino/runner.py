@@ -1,4 +1,4 @@
-"""Runs one clip's engines, all in one workspace."""
+"""Runs engines one at a time, all in one workspace."""
 
 import ctypes
 import math

@@ -1,66 +1,76 @@
-"""Gives TensorRT's engines their memory: buffers of their own, and one workspace for all."""
+"""Binds a TensorRT engine to fixed addresses, which lets a GPU replay it as one CUDA graph."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from vsbin.backends.cache import keep, recall
+from vsbin.backends.graph import Graph
 from vsbin.backends.tensorrt.build import IS_RTX, trt
-from vsbin.backends.tensorrt.fixed_step import FixedStep
+from vsbin.backends.tensorrt.capture import captured, launch_aside
 from vsbin.errors import Refusal
 
 
-class Bindings[Key: Hashable]:
-    """Steps run one after another on one stream, so the largest one's workspace serves them all."""
+class BoundEngine:
+    """Ready to run at full speed: its kernels are compiled, and its launches captured."""
 
-    def __init__(self, device: torch.device, current_stream: Callable[[], int]) -> None:
-        self._device, self._current_stream = device, current_stream
-        self._workspace = torch.empty(0, dtype=torch.uint8, device=device)
-        self._steps: dict[Key, FixedStep] = {}
+    def __init__(self, engine: Any, graph: Graph, runtime: str, workspace: Tensor) -> None:
+        """`runtime` and the graph name its kernels in the cache. Engines that share a workspace must take turns."""
+        self._step, self.workspace = graph.step, workspace
+        # The context only borrows these.
+        self._engine, self._settings = engine, engine.create_runtime_config()
+        self._settings.set_execution_context_allocation_strategy(trt.ExecutionContextAllocationStrategy.USER_MANAGED)
+        # TensorRT-RTX compiles an engine's kernels for the card only now, and at each start unless they are kept.
+        self._kernels, are_kept = self._settings.create_runtime_cache() if IS_RTX else None, False
+        if self._kernels is not None:
+            are_kept = bool((stored := recall("kernels", (runtime, graph))) and self._kernels.deserialize(stored))
+            self._settings.set_runtime_cache(self._kernels)
+        self._context = or_out_of_memory(engine.create_execution_context(self._settings))
+        self._context.set_device_memory(workspace.data_ptr(), len(workspace))
+        # An input that the step ignores is not among them.
+        self._inputs, self._outputs = (self._bound(mode) for mode in (trt.TensorIOMode.INPUT, trt.TensorIOMode.OUTPUT))
 
-    def step(self, key: Key, engines: Mapping[Key, Any], runtime: str) -> FixedStep:
-        """`engines` are all that are loaded. `runtime` and the key's `repr` name the step's kernels in the cache."""
-        if key not in self._steps:
-            size = max(engine.device_memory_size_v2 for engine in engines.values())
-            if size > len(self._workspace):
-                # Their CUDA graphs hold the old address, and may still be running.
-                getattr(torch, self._device.type).synchronize(self._device)
-                self._steps.clear()
-                self._workspace = torch.empty(size, dtype=torch.uint8, device=self._device)
-            self._steps[key] = self._bind(engines[key], (runtime, key))
-        return self._steps[key]
+        can_capture = self._context.is_stream_capturable if IS_RTX else lambda _: True
+        self.cuda_graph = captured(self._launch, can_capture, workspace.device)
+        self._stream = None if self.cuda_graph else torch.cuda.Stream(workspace.device)
+        if self._kernels is not None and not are_kept:
+            keep("kernels", (runtime, graph), bytes(self._kernels.serialize()))
 
-    def _bind(self, engine: Any, identity: object) -> FixedStep:
-        settings = engine.create_runtime_config()
-        settings.set_execution_context_allocation_strategy(trt.ExecutionContextAllocationStrategy.USER_MANAGED)
-        # TensorRT-RTX compiles an engine's kernels for the card only now, and at each launch unless they are kept.
-        kernels, are_kept = settings.create_runtime_cache() if IS_RTX else None, False
-        if kernels is not None:
-            are_kept = bool((stored := recall("kernels", identity)) and kernels.deserialize(stored))
-            settings.set_runtime_cache(kernels)
-        context = or_out_of_memory(engine.create_execution_context(settings))
-        context.set_device_memory(self._workspace.data_ptr(), len(self._workspace))
+    def __call__(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        _copy(self._inputs, inputs)
+        if self.cuda_graph:
+            self.cuda_graph.replay()
+        elif self._stream:
+            launch_aside(self._launch, self._stream)
+        outputs = {name: torch.empty_like(fixed) for name, fixed in self._outputs.items()}
+        _copy(outputs, self._outputs)
+        return outputs
 
-        inputs: dict[str, Tensor] = {}
-        outputs: dict[str, Tensor] = {}
+    def __del__(self) -> None:
+        # They must go before the engine and the settings, which came first and so would go first.
+        self.cuda_graph = self._context = None
+
+    def _bound(self, mode: Any) -> dict[str, Tensor]:
+        engine, buffers = self._engine, {}
         for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
-            buffer = torch.zeros(tuple(engine.get_tensor_shape(name)), dtype=torch.float32, device=self._device)
-            context.set_tensor_address(name, buffer.data_ptr())
-            (outputs if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT else inputs)[name] = buffer
+            if engine.get_tensor_mode(name) == mode:
+                dtype = getattr(torch, np.dtype(trt.nptype(engine.get_tensor_dtype(name))).name)
+                buffers[name] = self.workspace.new_zeros(tuple(engine.get_tensor_shape(name)), dtype=dtype)
+                self._context.set_tensor_address(name, buffers[name].data_ptr())
+        return buffers
 
-        current_stream = self._current_stream
+    def _launch(self, stream: int) -> None:
+        if not self._context.execute_async_v3(stream):
+            raise Refusal(f"TensorRT could not run the {self._step} step; its own message is on stderr")
 
-        # The context only borrows its settings and kernels, so they are held with it.
-        def launch(_held: object = (settings, kernels)) -> None:
-            if not context.execute_async_v3(current_stream()):
-                raise Refusal(f"TensorRT could not run {engine.name}; its own message is on stderr")
 
-        step = FixedStep(inputs, outputs, launch)
-        if kernels is not None and not are_kept:
-            keep("kernels", identity, bytes(kernels.serialize()))
-        return step
+def _copy(targets: Mapping[str, Tensor], sources: Mapping[str, Tensor]) -> None:
+    """With one kernel for all."""
+    if targets:
+        torch._foreach_copy_(list(targets.values()), [sources[name] for name in targets])
 
 
 def or_out_of_memory(made: Any) -> Any:

@@ -1,41 +1,63 @@
 """Builds TensorRT engines with Polygraphy. With TensorRT-RTX this needs no GPU."""
 
+from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from polygraphy import config
 from polygraphy.exception import PolygraphyException
 from polygraphy.logger import G_LOGGER
 
+from vsbin.backends.cache import keep, recall
+from vsbin.backends.tensorrt.library import usable_module
 from vsbin.errors import Refusal
 
-IS_RTX = find_spec("tensorrt") is None
+# A compute capability, such as (8, 9).
+type Card = tuple[int, int]
+
+IS_RTX = usable_module() != "tensorrt"
 
 # Polygraphy reads this once, when its TensorRT modules are first imported.
 config.USE_TENSORRT_RTX = IS_RTX
 # By default it logs to stdout, and so does TensorRT. Stdout carries the video.
 G_LOGGER.use_python_logging_system = True
 G_LOGGER.colors = False
+# Below this it describes every build, and a script shows what any thread logs.
+G_LOGGER.module_severity = G_LOGGER.WARNING
 
 trt = import_module("tensorrt_rtx" if IS_RTX else "tensorrt")
 polygraphy_trt = import_module("polygraphy.backend.trt")
 
 
-def build_engine(onnx: bytes, *, for_this_gpu: bool) -> bytes:
-    """`for_this_gpu=False` asks TensorRT-RTX for an engine that suits every card it knows."""
+def build_engine(onnx: bytes, cards: Sequence[Card] = (), runtime: str = "") -> bytes:
+    """TensorRT-RTX builds for those of `cards` that it knows, or else for its own choice of them.
+
+    Full TensorRT builds for the current GPU, by timing kernels on it. The timings are kept under `runtime`.
+    """
     try:
-        builder, network, _ = parsed = polygraphy_trt.network_from_onnx_bytes(onnx, strongly_typed=True)
-        return bytes(polygraphy_trt.engine_bytes_from_network(parsed, settings(builder, network, for_this_gpu)))
+        parsed = polygraphy_trt.network_from_onnx_bytes(onnx, strongly_typed=True)
+        made = settings(parsed[0], cards)
+        if not IS_RTX:
+            timings = made.create_timing_cache(recall("timings", runtime) or b"")
+            made.set_timing_cache(timings, ignore_mismatch=False)
+        engine = bytes(polygraphy_trt.engine_bytes_from_network(parsed, made))
     except PolygraphyException as error:
         cause = str(error).partition("\n")[0]
         raise Refusal(f'TensorRT could not build an engine ({cause}); use backend="cuda"') from None
-
-
-def settings(builder: Any, network: Any, for_this_gpu: bool) -> Any:
     if not IS_RTX:
-        return polygraphy_trt.create_config(builder, network, tf32=False)
-    made = import_module("polygraphy.backend.tensorrt_rtx").create_config_rtx(builder, network, use_gpu=for_this_gpu)
+        keep("timings", runtime, bytes(made.get_timing_cache().serialize()))
+    return engine
+
+
+def settings(builder: Any, cards: Sequence[Card]) -> Any:
+    made = builder.create_builder_config()
     # It is on by default, and would round fp32 convolutions to 10 bits.
     made.clear_flag(trt.BuilderFlag.TF32)
+    if IS_RTX:
+        # Or a run may allocate, and then cannot be captured.
+        made.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
+        known = [target for card in cards if (target := getattr(trt.ComputeCapability, "SM{}{}".format(*card), None))]
+        made.num_compute_capabilities = len(known)
+        for index, target in enumerate(known):
+            made.set_compute_capability(target, index)
     return made

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vsbin.backends.base import Array, Backend, Fetch, Setup
 from vsbin.backends.cache import cached_engine
-from vsbin.backends.engines import Engines
+from vsbin.backends.engines import Engines, EngineSet
 from vsbin.backends.graph import Graph, Layout
 from vsbin.backends.webgpu.provider import open_session, ort, runtime
 from vsbin.stream.plan import Plan
@@ -49,8 +49,7 @@ class WebGPUBackend(Backend[Array | OnDevice]):
 
     def __init__(self, setup: Setup) -> None:
         self.runtime = runtime(setup.device)
-        load = partial(_load, setup.device)
-        self._engines = Engines(replace(setup, precision=self.precision), "onnx", load, at_once=1)
+        self._engines = Engines(replace(setup, precision=self.precision), "onnx", partial(_Set, setup.device))
 
     def prepare(self, plan: Plan, layout: Layout) -> None:
         self._engines.expect(plan, layout)
@@ -63,7 +62,20 @@ class WebGPUBackend(Backend[Array | OnDevice]):
         return lambda: arrays
 
     def run(self, step: str, inputs: Mapping[str, Array | OnDevice]) -> Mapping[str, OnDevice]:
-        session = self._engines.loaded[self._engines.ready(step, inputs)]
+        return self._engines.run(step, inputs)
+
+
+class _Set(EngineSet[Any]):
+    """Of ONNX Runtime's sessions."""
+
+    def __init__(self, device: int) -> None:
+        super().__init__()
+        self._device = device
+
+    def load(self, graphs: Sequence[Graph]) -> list[Any]:
+        return [_load(self._device, graph) for graph in graphs]
+
+    def run(self, session: Any, inputs: Mapping[str, Array | OnDevice]) -> Mapping[str, OnDevice]:
         names = [port.name for port in session.get_outputs()]
         with _queueing:
             binding = session.io_binding()
