@@ -6,10 +6,11 @@ import runpy
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
-from vsbin.models.convlstm import ConvLSTM
-from vsbin.models.guided.refine import Memory
+from vsbin.models.guided.level2.neighbours import Neighbours
+from vsbin.models.operators.convlstm import ConvLSTM
 
 
 def main() -> None:
@@ -20,10 +21,15 @@ def main() -> None:
     if not options.command:
         parser.error("name a script to run")
 
-    step = ConvLSTM.forward
+    step, aligned = ConvLSTM.forward, Neighbours.aligned
+
+    def alone(*arguments: Any) -> Neighbours:
+        neighbours = aligned(*arguments)
+        return neighbours._replace(valid=neighbours.valid * float(options.keep_draft))
+
     with (
         patch.object(ConvLSTM, "forward", lambda cell, features, _: step(cell, features, None)),
-        patch.object(Memory, "kept", lambda *_: float(options.keep_draft)),
+        patch.object(Neighbours, "aligned", alone),
         patch.object(sys, "argv", options.command),
         patch.object(sys, "path", [str(Path(options.command[0]).parent), *sys.path]),
         # The engine cache cannot tell these networks from the true ones.

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from vsbin.models import sampling
-from vsbin.models.unet import project
+from vsbin.models.operators import sampling
+from vsbin.models.operators.unet import project
 
 torch.manual_seed(0)
 HEAD, STRIDED, TRANSPOSED = nn.Conv2d(4, 3, 1), nn.Conv2d(4, 6, 3, 2, 2, 2, 2), nn.ConvTranspose2d(4, 2, 4, 2, 1)
@@ -25,6 +25,7 @@ TORCH_FUNCTIONS = {
     "comparisons": lambda x: (x < 0).float() + (x >= 1) * 2 + torch.where(x > x[:, :1], x, 0.5) + (x <= -1) * x,
     "equality": lambda x: (x.round() == 1).float(),
     "extremes": lambda x: torch.maximum(x, x[:, 1:2]) - torch.minimum(x, -x) + torch.lerp(x, x * x, 0.3),
+    "product and sum": lambda x: x.addcmul(x[:, :1], -x),
     "constants": lambda x: x.new_tensor([1, 2, 3, 4]).view(4, 1, 1) / (x * x + 1) - torch.full_like(x, 2),
     "fills": lambda x: torch.cat([x, torch.zeros_like(x), torch.ones_like(x), x.new_ones(2, 1, 12, 16)], 1),
     "reductions": lambda x: x.sum(1) + x.mean((1, 2), keepdim=True)[:, 0] + x.amax(-3) * x.amin(1) + x.prod(1),
@@ -67,7 +68,7 @@ PRIMITIVES = {
     "broadly": sampling.broadly,
     "warp by a bundle": lambda x: sampling.warp(x[:, 1:], x * 3),
     "shifts": lambda x: sampling.shifted(x, [*sampling.cross(3), *sampling.square(1), (20, -70)]),
-    "gradient": lambda x: torch.cat(sampling.gradient(x), 1),
+    "gradient": lambda x: sampling.gradient(x),
     "lengths of a bundle": sampling.length,
     "fine detail": sampling.fine_detail,
     "length": lambda x: sampling.length(x[:1, 1:3]),

@@ -80,7 +80,7 @@ def test_openvino_runs_the_bf16_graphs_on_any_processor():
 def test_openvino_gives_only_the_declared_outputs():
     """The stream budgets all that it is given."""
     frames = {f"small.luma.{offset}": np.zeros((1, 1, 64, 96), np.float32) for offset in (0, 1)}
-    assert open_backend("openvino", find_model("flow"), "fp32").run("flow", frames).keys() == {"flows", "apart"}
+    assert open_backend("openvino", find_model("flow"), "fp32").run("flow", frames).keys() == {"flows", "valid"}
 
 
 def test_cuda_asks_for_exact_convolutions_and_copies_each_constant_once():

@@ -20,7 +20,7 @@ def test_bench_times_a_model_and_its_peers_and_accounts_for_the_time():
     assert table["rife"]["x RIFE"] == "1.00"
     assert (int(table["rife"]["kernels"]) > 50, table["mvtools"]["kernels"]) == (True, "-")
     shares = {part: int(share[:-1]) for part, share in map(str.split, lines[1].split(","))}
-    assert min(shares["flow"], shares["between"]) > 0
+    assert min(shares["flow"], shares["synthesis"]) > 0
     assert shares["host"] >= 0
 
 

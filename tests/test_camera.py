@@ -8,8 +8,9 @@ from clips import all_samples, as_users_run_it, clip_of, film, interpolate, psnr
 from vapoursynth import core
 
 from vsbin.models.catalogue import find_model
-from vsbin.models.guided.colour import ColourPolisher
-from vsbin.models.guided.glow import ODDS
+from vsbin.models.guided.camera.linear_light import ODDS
+from vsbin.models.guided.level2.chroma import GAIN, ChromaDeblur
+from vsbin.models.guided.level2.neighbours import side_by_side
 from vsbin.stream.plan import FRAME
 from vsbin.training.unrolled import by_frame, unroll
 
@@ -29,10 +30,13 @@ def blurred(gamma, seed):
 def judged(frames):
     """The belief in a blur of light, and the damage, for the middle frame."""
     luma = torch.from_numpy(np.float32(frames[None, :, 1:2]))
-    supplied = {FRAME: by_frame(0, luma=luma), "estimate": {LENGTH // 2: {"shutter": torch.full((1,) * 4, SHUTTER)}}}
+    supplied = {
+        FRAME: by_frame(0, luma=luma),
+        "shutter_estimate": {LENGTH // 2: {"shutter": torch.full((1,) * 4, SHUTTER)}},
+    }
     with torch.no_grad():
-        made = unroll(find_model("default").build(), supplied, dict.fromkeys(("glow", "damage"), (LENGTH // 2,)))
-    return torch.sigmoid(ODDS * made["glow"]["odds"]).item(), made["damage"]["damage"].item()
+        made = unroll(find_model("default").build(), supplied, dict.fromkeys(("linear_light", "noise"), (LENGTH // 2,)))
+    return torch.sigmoid(ODDS * made["linear_light"]["odds"]).item(), made["noise"]["level"].item()
 
 
 @pytest.mark.parametrize("codes", [0, 0.5, 4])
@@ -86,7 +90,9 @@ def test_compressed_colour_gains_2_db_where_it_moves(half_still):
 def test_colour_is_better_for_its_polish(half_still, monkeypatch):
     source, truth = half_still
     polished = colour_psnr(interpolate(source, factor=1), truth, bottom=64)
-    monkeypatch.setattr(ColourPolisher, "forward", lambda self, chromas, correction, *others: correction)
+    monkeypatch.setattr(
+        ChromaDeblur, "_deconvolved", lambda self, chroma, correction, *others: side_by_side(correction) / GAIN
+    )
     assert polished > colour_psnr(interpolate(source, factor=1), truth, bottom=64) + 0.1
 
 

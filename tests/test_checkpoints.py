@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from safetensors.torch import save_file
 
 from vsbin.models.catalogue import WEIGHTS
 from vsbin.models.checkpoint import load_checkpoint, save_checkpoint
+from vsbin.models.guided.config import FAST
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.paper.network import PaperBIN
 
@@ -22,6 +24,12 @@ def rewritten(path, change_weights=dict, **metadata):
     with safe_open(SHIPPED, "pt") as file:
         weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         save_file(change_weights(weights), path, file.metadata() | metadata)
+
+
+def with_options(path, **changes):
+    network = load_checkpoint(SHIPPED)
+    metadata = {"vsbin_format": "3", "architecture": "guided", "options": json.dumps(network.options | changes)}
+    save_file(network.state_dict(), path, metadata)
 
 
 class RunsCode:
@@ -44,10 +52,19 @@ BAD_FILES = {
     "a web page": (lambda path: path.write_text("<!doctype html>"), "damaged"),
     "ours, cut short": (lambda path: path.write_bytes(SHIPPED.read_bytes()[:-100]), "cut short"),
     "theirs, cut short": (cut_short, "cut short"),
-    "newer": (lambda path: rewritten(path, vsbin_format="3"), "newer"),
+    "newer": (lambda path: rewritten(path, vsbin_format="4"), "newer"),
     "unknown architecture": (lambda path: rewritten(path, architecture="rife"), "another network"),
-    "wrong options": (lambda path: rewritten(path, options='{"state_width": 8}'), "another network"),
-    "absurd options": (lambda path: rewritten(path, options='{"refinements": 1000000000}'), "another network"),
+    "wrong options": (lambda path: with_options(path, shutter_width=8), "do not fit"),
+    "absurd options": (lambda path: with_options(path, coarse_blocks=10**9), "'coarse_blocks' .* size"),
+    "absurd widths": (lambda path: with_options(path, flow_widths=[8] * 10**5), "'flow_widths' .* size"),
+    "text for a flag": (lambda path: with_options(path, coarse_motion="no"), "'coarse_motion' .* type"),
+    "a fraction": (lambda path: with_options(path, fine_blocks=2.5), "'fine_blocks' .* type"),
+    "a nested list": (lambda path: with_options(path, flow_widths=[[32]]), "'flow_widths' .* type"),
+    "no widths": (lambda path: with_options(path, flow_widths=[]), "do not fit"),
+    "an old option": (lambda path: rewritten(path, vsbin_format="2", options='{"shortest_trusted": "1"}'), "type"),
+    "deep nesting": (lambda path: rewritten(path, options="[" * 10**5), "another network"),
+    "past fp32": (lambda path: rewritten(path, lambda w: w | {min(w): w[min(w)].double() + 1e300}), "too large"),
+    "theirs, past fp32": (lambda path: torch.save({"a": torch.tensor([1e300], dtype=float)}, path), "too large"),
     "a layer short": (lambda path: rewritten(path, lambda w: dict(list(w.items())[1:])), "another network"),
     "ours, NaN": (lambda path: rewritten(path, lambda w: w | {min(w): w[min(w)] * np.nan}), "NaN"),
     "theirs, NaN": (lambda path: torch.save({"clstm_4_prime.Gates.bias": torch.tensor([np.nan])}, path), "NaN"),
@@ -71,7 +88,7 @@ def test_a_bad_file_is_refused_in_one_line_that_names_it_and_the_cause(kind, tmp
 
 
 @pytest.mark.parametrize(
-    "network", [GuidedBIN(deblur_widths=[8, 16], refinements=1), PaperBIN(3, "lstm", 8, 1)], ids=type
+    "network", [GuidedBIN(replace(FAST, deblur_widths=(8, 16))), PaperBIN(3, "lstm", 8, 1)], ids=type
 )
 def test_a_checkpoint_holds_its_own_architecture(network, tmp_path):
     save_checkpoint(network, tmp_path / "model.safetensors")

@@ -10,7 +10,7 @@ from vsbin.backends.export import recorded
 from vsbin.backends.export.onnx_file import needed, serialised
 from vsbin.backends.openvino.runtime import SETTINGS, core
 from vsbin.backends.tensorrt import forms as tensorrt_forms
-from vsbin.models import sampling
+from vsbin.models.operators import sampling
 
 FORMS = {"plain": {}, "tensorrt": tensorrt_forms.FORMS}
 SMALL = (2, 4, 12, 16)

@@ -21,9 +21,9 @@ from vsbin.backends.openvino.backend import OpenVINOBackend
 from vsbin.backends.openvino.engine import Engine, for_this_processor
 from vsbin.backends.openvino.runner import Runner
 from vsbin.backends.probe import agreement
-from vsbin.models import sampling
 from vsbin.models.catalogue import find_model
-from vsbin.models.unet import project
+from vsbin.models.operators import sampling
+from vsbin.models.operators.unet import project
 from vsbin.stream.plan import Job
 
 BUILDS = [lanes for lanes in (4, 8, 16) if lanes <= WIDEST_VECTOR]

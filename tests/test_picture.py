@@ -19,8 +19,9 @@ from clips import (
 from vapoursynth import core
 
 from vsbin.models.catalogue import SHIPPED, WEIGHTS
-from vsbin.models.convlstm import ConvLSTM
+from vsbin.models.guided.config import FAST
 from vsbin.models.guided.network import GuidedBIN
+from vsbin.models.operators.convlstm import ConvLSTM
 from vsbin.stream.plan import Job
 
 SIZE = (160, 112)
@@ -85,7 +86,7 @@ def test_a_large_frame_is_deblurred_at_the_working_size_and_keeps_its_finest_det
     ("side", "halvings"), [(480, 0), (576, 0), (720, 1), (1080, 1), (1440, 2), (2160, 2), (4320, 3)]
 )
 def test_the_working_size(side, halvings):
-    assert GuidedBIN().plan(Job(shorter_side=side)).halvings == halvings
+    assert GuidedBIN(FAST).plan(Job(shorter_side=side)).halvings == halvings
 
 
 @needs_shared

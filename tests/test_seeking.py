@@ -12,11 +12,11 @@ from clips import all_samples, as_users_run_it, blurry_clip, clip_of, film, inte
 
 from vsbin.filter import painter
 from vsbin.filter.renderer import FRAMES_KEPT
-from vsbin.models.guided.shutter import WINDOW
+from vsbin.models.guided.camera.shutter_pooling import WINDOW
 from vsbin.stream.stream import Stream
 
 LENGTH = 14
-CHEAP = ("flow", "evidence", "vote", "estimate")
+CHEAP = ("flow", "shutter_features", "shutter_vote", "shutter_estimate")
 
 
 def request(clip, order):
@@ -64,16 +64,16 @@ def test_playing_forward_runs_each_step_about_once_a_source_frame(count, steps, 
     request(clip, range(2, 82))
     assert set(steps) == {
         *CHEAP,
-        "motion",
-        "glow",
-        "damage",
-        "draft",
-        "sharpen",
-        "residue",
-        "strays",
-        "veil",
-        "aim",
-        "between",
+        "intermediate_flow",
+        "linear_light",
+        "noise",
+        "coarse_deblur",
+        "fine_deblur",
+        "motion_residual",
+        "second_layer",
+        "overlay_detection",
+        "flow_and_mask",
+        "synthesis",
     }
     assert max(steps.values()) <= 1.15 * 40
 
@@ -90,15 +90,15 @@ def test_playing_forward_asks_for_each_source_frame_once(threads):
 def test_in_a_cold_seek_only_cheap_steps_look_far(n, steps):
     interpolate(there_and_back() * 100_000).get_frame(n)
     most = dict.fromkeys(CHEAP, len(WINDOW) + 9) | {
-        "motion": 5,
-        "glow": 4,
-        "damage": 4,
-        "draft": 4,
-        "sharpen": 2,
-        "residue": 2,
+        "intermediate_flow": 5,
+        "linear_light": 4,
+        "noise": 4,
+        "coarse_deblur": 4,
+        "fine_deblur": 2,
+        "motion_residual": 2,
     }
-    most |= dict.fromkeys(("strays", "veil", "aim", "between"), 1)
-    assert steps["sharpen"]
+    most |= dict.fromkeys(("second_layer", "overlay_detection", "flow_and_mask", "synthesis"), 1)
+    assert steps["fine_deblur"]
     assert {step: runs for step, runs in steps.items() if runs > most[step]} == {}
 
 
@@ -111,8 +111,8 @@ def test_a_cold_seek_runs_each_cheap_step_at_most_40_times(steps):
 @pytest.mark.parametrize(("shutter", "arguments"), [(0, {}), (1, {"shutter": 0})])
 def test_a_closed_shutter_runs_no_deblurring(shutter, arguments, steps):
     request(interpolate(there_and_back(shutter), **arguments), range(20))
-    assert steps["between"] == 9
-    assert not {"draft", "sharpen"} & set(steps)
+    assert steps["synthesis"] == 9
+    assert not {"coarse_deblur", "fine_deblur"} & set(steps)
 
 
 def test_stepping_back_through_frames_just_seen_runs_nothing(steps, threads):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from vapoursynth import core
 
-from vsbin.models.guided.shutter import WINDOW, pooled
+from vsbin.models.guided.camera.shutter_pooling import WINDOW, pooled
 
 SIZE = (160, 112)
 
@@ -54,10 +54,10 @@ def test_the_angle_glides_through_a_pause_and_is_back_with_the_motion():
 @given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=len(WINDOW) + 1, max_size=len(WINDOW) + 1))
 def test_no_run_of_votes_can_make_the_angle_jump(votes):
     """Of a shutter of 180 degrees, which is all that an open stretch can say here."""
-    ballots = torch.tensor(
+    stacked = torch.tensor(
         [[1, say * is_for, say * (not is_for), say * is_for, say * is_for / 2] for say, is_for in votes]
     ).T[None, :, None]
-    assert (pooled(ballots[..., 1:]) - pooled(ballots[..., :-1])).abs().item() * 360 < 15
+    assert (pooled(stacked[..., 1:]) - pooled(stacked[..., :-1])).abs().item() * 360 < 15
 
 
 def test_each_shot_has_its_own_angle():

@@ -8,16 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vsbin.models.flow_only import FlowInterpolator
+from vsbin.models.guided.config import DEFAULT, FAST
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.paper.network import PaperBIN
 from vsbin.stream.plan import FRAME, Job, Plan, Step, taps
 from vsbin.stream.stream import Request, Stream
 
-GUIDED = GuidedBIN(witnesses=True, mend_widths=(16,), strays=True, camera=True, colour_polish=True, pace=True)
+GUIDED = GuidedBIN(DEFAULT)
 PLANS = [
     *(GUIDED.plan(Job(deblur, is_given)) for deblur in (False, True) for is_given in (False, True)),
     *(GUIDED.plan(Job(deblur, shorter_side=1080, in_part=deblur)) for deblur in (False, True)),
-    GuidedBIN().plan(Job()),
+    GuidedBIN(FAST).plan(Job()),
     FlowInterpolator().plan(Job()),
     *(PaperBIN(scale, recurrence, 4, 1).plan(Job()) for scale in (2, 3, 4) for recurrence in ("off", "convlstm")),
 ]

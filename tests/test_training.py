@@ -1,5 +1,6 @@
 import json
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -7,15 +8,14 @@ import pytest
 import torch
 import vapoursynth as vs
 from clips import ROOT, all_samples, blurry_clip, clip_of, film, interpolate, painting, psnr, run, write_video
-from torch.nn import functional as F
 from vapoursynth import core
 
 from vsbin.cli.main import main
 from vsbin.errors import Refusal
 from vsbin.models.catalogue import WEIGHTS
 from vsbin.models.checkpoint import load_checkpoint, save_checkpoint
-from vsbin.models.flow import flow_both_ways
-from vsbin.models.guided.camera import CAMERA_CUES
+from vsbin.models.flow.step import flow_both_ways
+from vsbin.models.guided.config import DEFAULT
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.paper.network import PaperBIN
 from vsbin.training import loop, pool
@@ -28,7 +28,6 @@ from vsbin.training.growth import inherit
 from vsbin.training.layers import LayeredShot
 from vsbin.training.paper_task import PaperTask
 from vsbin.training.pyramid_task import restore
-from vsbin.training.recipes import GUIDED_PRESETS
 from vsbin.training.sources import Footage, Sources, find_footage
 from vsbin.training.takes import FRAME_TIMES
 
@@ -164,27 +163,20 @@ def test_training_unrolls_the_steps_that_the_filter_runs():
     scenes = {"luma": luma, "chroma": torch.zeros(1, 6, 2, 32, 48), "time": torch.tensor([0.5])}
     scenes["flows"] = flow_both_ways(luma[0, :-1], luma[0, 1:])[None]
     with torch.no_grad():
-        sharp = restore(load_checkpoint(WEIGHTS / "default.safetensors").eval(), scenes, torch.ones(1))["sharpen"]
+        sharp = restore(load_checkpoint(WEIGHTS / "default.safetensors").eval(), scenes, torch.ones(1))["fine_deblur"]
     result = interpolate(core.std.ShufflePlanes(clip_of(frames), 0, vs.GRAY), shutter=360, factor=1)
     assert psnr(all_samples(result[2:4]), sharp["luma"].clamp(0, 1).flatten(1).numpy()) > 85
 
 
 def test_a_network_grown_from_a_format_1_checkpoint_starts_out_doing_the_same(tmp_path):
     parent = load_checkpoint(old := ROOT / "tests/data/format1_guided.safetensors")
-    inherit(grown := GuidedBIN(**parent.options | {"witnesses": True}), parent)
+    inherit(grown := GuidedBIN(replace(parent.config, neighbour_term=True)), parent)
     save_checkpoint(grown, new := tmp_path / "grown.safetensors")
     clip = blurry_clip(5, vs.GRAYS)
-    before, after = (all_samples(interpolate(clip, model=str(path), shutter=300, factor=1)) for path in (old, new))
-    assert psnr(after, before) > psnr(all_samples(clip), before) + 10
+    before, after = (all_samples(interpolate(clip, model=str(path), shutter=300)) for path in (old, new))
+    assert psnr(after, before) > 90
     with pytest.raises(Refusal, match="not of this preset"):
-        inherit(GuidedBIN(), parent)
-
-
-def test_the_default_preset_can_start_from_a_format_1_checkpoint():
-    parent = load_checkpoint(ROOT / "tests/data/format1_guided.safetensors")
-    inherit(grown := GuidedBIN(**parent.options | GUIDED_PRESETS["default"][0]), parent)
-    old, new = (network.deblur.polishers[0].net.carry.weight for network in (parent, grown))
-    assert torch.equal(new, F.pad(old, (0, 0, 0, 0, 0, CAMERA_CUES)))
+        inherit(GuidedBIN(DEFAULT), parent)
 
 
 def test_training_imports_neither_the_filter_nor_vapoursynth():

@@ -8,7 +8,7 @@ from torch import Tensor
 from vsbin.backends.sharing import shared
 from vsbin.backends.tensor_backend import TensorBackend
 from vsbin.models.catalogue import Model
-from vsbin.models.sampling import sharing_grids
+from vsbin.models.operators.constants import keeping_constants
 
 
 class TorchBackend(TensorBackend):
@@ -21,5 +21,5 @@ class TorchBackend(TensorBackend):
         self._steps = self._network.steps()
 
     def run(self, step: str, inputs: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
-        with torch.inference_mode(), sharing_grids():
+        with torch.inference_mode(), keeping_constants({}):
             return self._steps[step](inputs)

@@ -20,7 +20,7 @@ from vsbin.models.catalogue import Model, find_model
 from vsbin.stream.plan import Job
 
 if TYPE_CHECKING:
-    from vsbin.models.network import Network
+    from vsbin.models.interface import Network
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,16 @@
+"""The networks. Start with guided/network.py, which lays out the shipped model on one page.
+
+    guided/         "default" and "fast": BIN's pyramid, guided by optical flow
+    flow_only.py    "flow": interpolation by optical flow alone
+    paper/          BIN as published, and its authors' checkpoint
+    flow/           optical flow, for the first two
+    operators/      warping, filters, the U-Net and the ConvLSTM, for all
+    steps.py        how a network declares its steps
+    interface.py    what back ends and checkpoints need of a network
+    catalogue.py    finds a model by name or path
+    checkpoint.py   reads and writes weights; migration.py brings older formats up to date
+    weights/        the shipped checkpoints
+
+Shapes are given without the batch. H×W is the working size: the frame, halved until its shorter side is at most 600.
+Time is in source frames. Luma runs from 0 to 1, and chroma from -0.5 to 0.5.
+"""

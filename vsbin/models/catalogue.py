@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from vsbin.errors import Refusal
 
 if TYPE_CHECKING:
-    from vsbin.models.network import Network
+    from vsbin.models.interface import Network
 
 WEIGHTS = Path(__file__).parent / "weights"
 SHIPPED = ("default", "fast")

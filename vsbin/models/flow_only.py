@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from vsbin.errors import Refusal
-from vsbin.models.flow import flow_step
-from vsbin.models.network import Network
-from vsbin.models.sampling import gaussian, resize, resize_flow, size_of, warp
+from vsbin.models.flow.step import flow_step
+from vsbin.models.interface import Network
+from vsbin.models.operators.sampling import gaussian, resize, resize_flow, size_of, warp
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.stream.plan import FRAME, PICTURE, SETTING, SMALL, Job, Plan, taps
 
@@ -30,7 +30,7 @@ def is_consistent(there: Tensor, back: Tensor) -> Tensor:
 
 
 @step(reads=taps(FRAME, "luma chroma", 0, 1) + taps(SETTING, "time") + taps("flow", "flows"), gives=PICTURE)
-def between(given: Given) -> Outputs:
+def synthesis(given: Given) -> Outputs:
     time, (forward, backward) = given(SETTING, "time"), given("flow", "flows").chunk(2, 1)
     # Each flow and its verdict are read where the new frame's pixel stood in that flow's own frame.
     seen_first = warp(torch.cat([forward, is_consistent(forward, backward)], 1), -forward * time)
@@ -50,9 +50,9 @@ def between(given: Given) -> Outputs:
 
 class FlowInterpolator(Network):
     def declare(self) -> list[Declared]:
-        return [flow_step, between]
+        return [flow_step, synthesis]
 
     def plan(self, job: Job) -> Plan:
         if job.shutter_given:
             raise Refusal('model="flow" does not deblur, so it has no use for shutter; leave shutter out')
-        return self.planned(links={SMALL: FRAME}, at_source=FRAME, between="between", size_multiple=16)
+        return self.planned(links={SMALL: FRAME}, at_source=FRAME, between="synthesis", size_multiple=16)

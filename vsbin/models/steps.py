@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from vsbin.stream.plan import Step, Tap
@@ -18,6 +19,11 @@ class Given:
 
     def __call__(self, step: str, output: str, offset: int = 0) -> Tensor:
         return self.by_name[Tap(step, output, offset).name]
+
+    def batch(self, step: str, output: str, *offsets: int) -> Tensor:
+        """At each of the offsets, one after the other."""
+        each = [self(step, output, offset) for offset in offsets]
+        return torch.cat(each) if len(each) > 1 else each[0]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from vsbin.models.sampling import gaussian
+from vsbin.models.operators.sampling import gaussian
 from vsbin.training.textures import log_uniform
 
 DISPLAY_GAMMA = 2.2

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
-from vsbin.models.guided.glow import log_odds
+from vsbin.models.guided.camera.linear_light import log_odds
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.training.augment import varied
 from vsbin.training.optimiser import MuonTask
@@ -33,16 +33,16 @@ class GlowTask(MuonTask):
     rate = 2e-2
 
     def __init__(self, model: GuidedBIN, scenes: Pool, validation: Pool) -> None:
-        assert model.glow
-        super().__init__(model.glow)
+        assert model.linear_light
+        super().__init__(model.linear_light)
         self._model, self._scenes, self._validation = model, scenes, validation
         self._odds = scenes.each(_stakes)
 
     def _votes(self, scenes: Scenes, shutter: Tensor) -> Tensor:
         """As (pairs, twins, ...). `shutter` has one for each pair."""
         estimate = {0: {"shutter": shutter.repeat_interleave(2).view(-1, 1, 1, 1)}}
-        made = unroll(self._model, {**supplied_by(scenes, -1), "estimate": estimate}, {"glow": [0]})
-        return made["glow"]["votes"].unflatten(0, (-1, 2))
+        made = unroll(self._model, {**supplied_by(scenes, -1), "shutter_estimate": estimate}, {"linear_light": [0]})
+        return made["linear_light"]["summary"].unflatten(0, (-1, 2))
 
     def loss(self, rng: Generator) -> Tensor:
         pairs = self._scenes.take(rng.choice(len(self._odds), PAIRS, p=self._odds / self._odds.sum()))

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from vsbin.files import written_whole
-from vsbin.models.sampling import sharing_grids
+from vsbin.models.operators.constants import keeping_constants
 
 SAVE_EVERY = 25
 VALIDATE_EVERY = 250
@@ -58,7 +58,7 @@ def train(task: Task, folder: Path, steps: int, seed: int) -> None:
         task.module.train().zero_grad()
         rng = np.random.default_rng([seed, step])
         torch.manual_seed(rng.integers(2**31))
-        with sharing_grids():
+        with keeping_constants({}):
             task.loss(rng).backward()
         nn.utils.clip_grad_norm_(task.module.parameters(), task.longest_gradient, error_if_nonfinite=True)
         for optimiser in optimisers:

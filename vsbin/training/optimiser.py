@@ -6,7 +6,7 @@ torch's own Muon takes matrices only, and always iterates in bf16, which is very
 import torch
 from torch import Tensor, nn
 
-from vsbin.models.unet import has_fast_bf16
+from vsbin.models.operators.unet import has_fast_bf16
 from vsbin.training.loop import Task
 
 WARM_UP_STEPS = 40

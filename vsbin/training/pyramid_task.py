@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from vsbin.models.guided.blend import Blend
-from vsbin.models.guided.both import Both
-from vsbin.models.guided.damage import STOPS
-from vsbin.models.guided.exposure import Blur
+from vsbin.models.guided.camera.noise import STOPS
+from vsbin.models.guided.level2.kernel import Kernel
+from vsbin.models.guided.level3.blend import Blend
+from vsbin.models.guided.level3.pair import Pair
 from vsbin.models.guided.network import GuidedBIN
-from vsbin.models.guided.pace import no_blur
-from vsbin.models.sampling import halve
+from vsbin.models.operators.sampling import halve
 from vsbin.models.steps import Outputs
 from vsbin.stream.plan import FRAME, PICTURE, SETTING
 from vsbin.training.augment import cropped, varied
@@ -34,8 +33,14 @@ CYCLE_WEIGHT = 0.05
 TELLING_BLUR = 4
 WRONG_SHUTTER_SHARE = 0.04
 # The steps that learn, and the frames at which they do.
-LEARNING = {"motion": (-1, 0, 1), "damage": (0, 1), "draft": (0, 1), "sharpen": (0, 1), "aim": (0,)}
-LEARNING_IF_SHARP = {"motion": (0,), "aim": (0,)}
+LEARNING = {
+    "intermediate_flow": (-1, 0, 1),
+    "noise": (0, 1),
+    "coarse_deblur": (0, 1),
+    "fine_deblur": (0, 1),
+    "flow_and_mask": (0,),
+}
+LEARNING_IF_SHARP = {"intermediate_flow": (0,), "flow_and_mask": (0,)}
 
 Restored = dict[str, Outputs]
 
@@ -48,16 +53,16 @@ def restore(model: GuidedBIN, scenes: Scenes, shutter: Tensor | None) -> Restore
     """`shutter` has one for each scene, and stands in for the estimate. With none, level 2 is skipped."""
     supplied = {**supplied_by(scenes, FRAME_TIMES[0]), SETTING: {0: {"time": scenes["time"].view(-1, 1, 1, 1)}}}
     if shutter is None:
-        unblurred = no_blur(scenes["flows"][:, 0])
+        unblurred = {"path": scenes["flows"][:, 0, :2] * 0, "shutter": scenes["time"].view(-1, 1, 1, 1) * 0}
         kept = {frame: {**planes, **unblurred} for frame, planes in supplied[FRAME].items()}
-        restored = unroll(model, {**supplied, "sharpen": kept, "estimate": kept}, LEARNING_IF_SHARP)
-        restored["sharpen"] = {plane: by_time(scenes[plane][:, SCORED]) for plane in PICTURE}
+        restored = unroll(model, {**supplied, "fine_deblur": kept, "shutter_estimate": kept}, LEARNING_IF_SHARP)
+        restored["fine_deblur"] = {plane: by_time(scenes[plane][:, SCORED]) for plane in PICTURE}
     else:
         estimate = {frame: {"shutter": shutter.view(-1, 1, 1, 1)} for frame in FRAME_TIMES}
-        restored = unroll(model, {**supplied, "estimate": estimate}, LEARNING)
+        restored = unroll(model, {**supplied, "shutter_estimate": estimate}, LEARNING)
     # Grain and falling back to the nearer frame are left out, since no truth could match them.
-    blend = Blend(**restored["aim"])
-    new = {plane: blend.apply(Both(*restored["sharpen"][plane].chunk(2)))[0] for plane in PICTURE}
+    blend = Blend(**restored["flow_and_mask"])
+    new = {plane: blend.apply(Pair(*restored["fine_deblur"][plane].chunk(2)))[0] for plane in PICTURE}
     return restored | {"between": new}
 
 
@@ -73,7 +78,9 @@ def _decibels(error: Tensor) -> Tensor:
 def _final_errors(restored: Restored, scenes: Scenes) -> tuple[Tensor, Tensor]:
     """Of the deblurred frames and of the middle ones, weighted as an error in RGB would be."""
     luma, chroma = (
-        _error(torch.cat([restored["sharpen"][plane], restored["between"][plane]]), by_time(scenes[f"true_{plane}"]))
+        _error(
+            torch.cat([restored["fine_deblur"][plane], restored["between"][plane]]), by_time(scenes[f"true_{plane}"])
+        )
         for plane in PICTURE
     )
     first, second, middle = _decibels(luma + 2 * chroma).chunk(3)
@@ -83,26 +90,26 @@ def _final_errors(restored: Restored, scenes: Scenes) -> tuple[Tensor, Tensor]:
 def pyramid_loss(model: GuidedBIN, scenes: Scenes, shutter: Tensor) -> Tensor:
     """Equation 11: every level's pixel loss, and the cycle loss."""
     restored = restore(model, scenes, shutter)
-    pairs, draft, sharp = restored["motion"], restored["draft"], restored["sharpen"]
+    pairs, draft, sharp = restored["intermediate_flow"], restored["coarse_deblur"], restored["fine_deblur"]
     deblurred, middle = _final_errors(restored, scenes)
     halfway = _decibels(_error(pairs["middle"], halve(by_time(scenes["halfway_luma"]))))
     # At the end of a shot a pair is one picture twice, and has no middle.
     halfway = halfway * by_time(scenes["luma"][:, 1:5].diff(dim=1)).flatten(1).any(1)
     truth, blurry = halve(by_time(scenes["true_luma"][:, :2])), halve(by_time(scenes["luma"][:, SCORED]))
     coarse = paths = truth.new_zeros(())
-    drafted, refined = Blur(draft["path"], draft["bend"]), Blur(sharp["path"], sharp["bend"])
+    drafted, refined = Kernel(draft["path"], draft["bend"]), Kernel(sharp["path"], sharp["bend"])
     for luma, blur in ((draft["luma"], drafted), (sharp["coarse"], refined)):
         coarse = coarse + _decibels(_error(luma, truth)).mean()
         # The right blur turns the truth into the input.
-        paths = paths + _decibels(_error(blur.apply(truth), blurry)).mean()
+        paths = paths + _decibels(_error(blur.blur(truth), blurry)).mean()
 
     # Equation 13. Level 1's middle frame keeps the blur, so level 3's is blurred again to meet it.
-    temporary, motion = pairs["middle"].chunk(3)[1].detach(), pairs["motion"].chunk(3)[1].detach()
-    blur = Blur(motion * scenes["shutter"].view(-1, 1, 1, 1), torch.zeros_like(motion))
-    cycle = _decibels(_error(blur.apply(halve(restored["between"]["luma"])), temporary)) * (scenes["time"] == 0.5)
+    temporary, motion = pairs["middle"].chunk(3)[1].detach(), pairs["flow"].chunk(3)[1].detach()
+    blur = Kernel(motion * scenes["shutter"].view(-1, 1, 1, 1), torch.zeros_like(motion))
+    cycle = _decibels(_error(blur.blur(halve(restored["between"]["luma"])), temporary)) * (scenes["time"] == 0.5)
     helpers = 0.1 * coarse + 0.1 * paths + 0.3 * halfway.mean()
-    if model.damage:
-        helpers = helpers + F.smooth_l1_loss(restored["damage"]["damage"].flatten() * STOPS, scenes["damage"].repeat(2))
+    if model.noise:
+        helpers = helpers + F.smooth_l1_loss(restored["noise"]["level"].flatten() * STOPS, scenes["damage"].repeat(2))
     return deblurred.mean() + middle.mean() + helpers + CYCLE_WEIGHT * cycle.mean()
 
 
@@ -121,7 +128,9 @@ class PyramidTask(MuonTask):
     rate = 2.5e-3
 
     def __init__(self, model: GuidedBIN, scenes: Pool, validation: Pool, batch_scale: int = 1) -> None:
-        super().__init__(nn.ModuleList(part for part in model.children() if part not in (model.shutter, model.glow)))
+        super().__init__(
+            nn.ModuleList(part for part in model.children() if part not in (model.shutter, model.linear_light))
+        )
         self._model, self._scenes, self._validation = model, scenes, validation
         self._batches = [(count * batch_scale, side) for count, side in BATCHES]
         shutters = scenes.each(lambda shard: shard["shutter"])

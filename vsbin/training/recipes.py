@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from tqdm import tqdm
@@ -13,8 +12,9 @@ from tqdm import tqdm
 from vsbin.errors import Refusal
 from vsbin.files import written_whole
 from vsbin.models.checkpoint import load_checkpoint
+from vsbin.models.guided.config import DEFAULT, FAST
 from vsbin.models.guided.network import GuidedBIN
-from vsbin.models.network import Network
+from vsbin.models.interface import Network
 from vsbin.models.paper.network import PaperBIN
 from vsbin.training.exposures import Protocol, expose_clip
 from vsbin.training.glow_scenes import make_glow_scenes
@@ -30,28 +30,7 @@ from vsbin.training.shutter_task import ShutterTask
 from vsbin.training.sources import Sources
 from vsbin.training.takes import FRAME_TIMES
 
-SHIPPED_OPTIONS = {"state_width": 24, "shortest_trusted": 1, "strays": True, "pace": True}
-# For each shipped model: its options, and the steps that its pyramid trains for.
-GUIDED_PRESETS: dict[str, tuple[dict[str, Any], int]] = {
-    "default": (
-        SHIPPED_OPTIONS
-        | {"witnesses": True, "polishes": 3, "mend_widths": (32, 48, 64), "camera": True, "colour_polish": True},
-        47000,
-    ),
-    "fast": (
-        SHIPPED_OPTIONS
-        | {
-            "motion_widths": (32, 48),
-            "deblur_widths": (32, 48, 64),
-            "middle_widths": (32, 48, 64),
-            "mend_widths": (16, 32),
-            "refinements": 1,
-            "polishes": 1,
-            "coarse_motion": True,
-        },
-        15000,
-    ),
-}
+GUIDED_PRESETS = {"default": (DEFAULT, 47000), "fast": (FAST, 15000)}
 SHUTTER_STEPS, GLOW_STEPS = 9000, 12000
 # The estimator soon learns few scenes by heart, and its own are cheap. It gets this many times as many.
 SHUTTER_SCENES_SCALE = 4
@@ -103,7 +82,7 @@ def _held_out[T](items: list[T]) -> tuple[list[T], list[T]]:
 
 def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -> Network:
     options, full_steps = GUIDED_PRESETS[recipe.preset]
-    model = GuidedBIN(**options)
+    model = GuidedBIN(options)
     if recipe.start:
         inherit(model, load_checkpoint(Path(recipe.start)))
     (photos, held_photos), (footage, held_footage) = _held_out(sources.photos), _held_out(sources.footage)
@@ -121,7 +100,7 @@ def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -
     evidence = pools("shutter", partial(make_shutter_scenes, model, device), shards * SHUTTER_SCENES_SCALE, "cpu")
     shutter_steps = min(recipe.steps or SHUTTER_STEPS, SHUTTER_STEPS)
     train(ShutterTask(model.shutter, *evidence), folder / "shutter", shutter_steps, recipe.seed)
-    if model.glow:
+    if model.linear_light:
         twins = pools("glow", partial(make_glow_scenes, device), shards, "cpu")
         train(GlowTask(model, *twins), folder / "glow", min(recipe.steps or GLOW_STEPS, GLOW_STEPS), recipe.seed)
     pictures = pools("pyramid", partial(make_scenes, device), shards, device)

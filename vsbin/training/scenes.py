@@ -15,8 +15,8 @@ from numpy.random import Generator
 from torch import Tensor
 
 from vsbin.colour import ycc_from_rgb
-from vsbin.models.flow import are_apart, flow_both_ways
-from vsbin.models.sampling import gaussian, halve, length, resize, size_of
+from vsbin.models.flow.step import flow_both_ways, is_valid_pair
+from vsbin.models.operators.sampling import gaussian, halve, length, resize, size_of
 from vsbin.stream.plan import FRAME, PICTURE
 from vsbin.training.blur import sensor_noise
 from vsbin.training.codec import Planes, delivered
@@ -70,10 +70,10 @@ def is_damaged(rng: Generator, linear_light: bool) -> bool:
 def supplied_by(scenes: Scenes, first: int) -> Known:
     """The steps whose results a scene stores. Its frames begin at `first`."""
     luma = scenes["luma"]
-    apart = are_apart(luma[:, :-1].flatten(0, 1), luma[:, 1:].flatten(0, 1)).unflatten(0, (len(luma), -1))
+    apart = is_valid_pair(luma[:, :-1].flatten(0, 1), luma[:, 1:].flatten(0, 1)).unflatten(0, (len(luma), -1))
     return {
         FRAME: by_frame(first, **{plane: scenes[plane] for plane in PICTURE if plane in scenes}),
-        "flow": by_frame(first, flows=scenes["flows"], apart=apart),
+        "flow": by_frame(first, flows=scenes["flows"], valid=apart),
     }
 
 

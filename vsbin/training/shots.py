@@ -7,7 +7,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from vsbin.models.sampling import gaussian
+from vsbin.models.operators.sampling import gaussian
 from vsbin.training.blur import expose
 from vsbin.training.excerpts import excerpt, lively_crop
 from vsbin.training.layers import LayeredShot

@@ -39,10 +39,11 @@ def make_shutter_scenes(model: GuidedBIN, device: str, sources: Sources, rng: Ge
 
 @torch.no_grad()
 def _witnessed(model: GuidedBIN, luma: Tensor) -> Scenes:
-    wanted = {"flow": FRAME_TIMES[:-1], "evidence": FRAME_TIMES[1:-1]}
+    wanted = {"flow": FRAME_TIMES[:-1], "shutter_features": FRAME_TIMES[1:-1]}
     made = unroll(model, {FRAME: by_frame(FRAME_TIMES[0], luma=luma)}, wanted)
     flows, evidence = (
-        batch.unflatten(0, (-1, len(luma))).cpu() for batch in (made["flow"]["flows"], made["evidence"]["evidence"])
+        batch.unflatten(0, (-1, len(luma))).cpu()
+        for batch in (made["flow"]["flows"], made["shutter_features"]["features"])
     )
     return {"evidence": evidence.transpose(0, 1).contiguous(), "speed": torch.stack([*map(speed_of, flows)]).amax(0)}
 

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
-from vsbin.models.guided.shutter import CLASSES, ShutterEstimator
+from vsbin.models.guided.camera.shutter import CLASSES, ShutterEstimator
 from vsbin.training.optimiser import MuonTask
 from vsbin.training.pool import Pool
 
@@ -44,17 +44,17 @@ class ShutterTask(MuonTask):
     def loss(self, rng: Generator) -> Tensor:
         scenes = self._scenes.take(index for _ in range(GROUPS) for index in self._group(rng))
         evidence = scenes["evidence"].flip([axis for axis in (3, 4) if rng.random() < 0.5])
-        votes = self._estimator.votes((evidence.mT if rng.random() < 0.5 else evidence).unbind(1))
+        votes = self._estimator.summary((evidence.mT if rng.random() < 0.5 else evidence).unbind(1))
         sizes = LARGEST_FRAME ** torch.rand_like(votes[:, :1])
         truth = _two_nearest_classes(scenes["shutter"])
-        alone = F.cross_entropy(self._estimator.verdict(votes * sizes).flatten(1), truth)
-        together = self._estimator.verdict((votes * sizes).unflatten(0, (GROUPS, -1)).mean(1)).flatten(1)
+        alone = F.cross_entropy(self._estimator.logits(votes * sizes).flatten(1), truth)
+        together = self._estimator.logits((votes * sizes).unflatten(0, (GROUPS, -1)).mean(1)).flatten(1)
         return alone + F.cross_entropy(together, truth.unflatten(0, (GROUPS, -1)).mean(1))
 
     def validate(self) -> dict[str, float]:
         scenes = self._validation.take(range(len(self._validation)))
         history, shutter = scenes["evidence"].unbind(1), scenes["shutter"]
-        lengths, beliefs = self._estimator.decide(self._estimator.votes(history))
+        lengths, beliefs = self._estimator.decide(self._estimator.summary(history))
         is_blurred, is_taken_so = shutter > 0, beliefs.flatten() > CONVINCED
         return {
             "median error": (lengths.flatten() - shutter)[is_blurred].abs().median().item(),

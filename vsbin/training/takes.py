@@ -7,7 +7,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from vsbin.models.guided.camera import LONGEST_OF_CAMERAS
+from vsbin.models.guided.camera.conditioning import LONGEST_OF_CAMERAS
 from vsbin.training.blur import expose
 from vsbin.training.excerpts import excerpt, lively_crop
 from vsbin.training.layers import LayeredShot

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from vsbin.models.network import Network
+from vsbin.models.interface import Network
 from vsbin.models.steps import Given, Outputs
 from vsbin.stream.plan import FRAME, Job, Plan
 

@@ -14,7 +14,7 @@ from vsbin.backends.export.onnx_file import serialised
 from vsbin.backends.export.symbol import Recording, Rules, Symbol
 from vsbin.backends.graph import Graph, Shapes
 from vsbin.models.catalogue import Model
-from vsbin.models.sampling import sharing_grids
+from vsbin.models.operators.constants import keeping_constants
 from vsbin.models.steps import Declared
 
 NO_FORMS: Rules = MappingProxyType({})
@@ -22,7 +22,7 @@ PLAIN_RULES: Rules = {**arithmetic.RULES, **layout.RULES, **spatial.RULES}
 
 
 def traced(step: Declared, shapes: Shapes, recording: Recording) -> Mapping[str, Symbol]:
-    with torch.no_grad(), sharing_grids():
+    with torch.no_grad(), keeping_constants({}):
         return step({name: recording.input(name, shape) for name, shape in shapes})  # type: ignore[misc, return-value]
 
 

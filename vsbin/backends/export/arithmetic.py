@@ -99,6 +99,7 @@ RULES: Rules = {
     "square": lambda value: value * value,
     "rsqrt": lambda value: 1 / value.sqrt(),
     "lerp": lambda start, end, weight: start + weight * (end - start),
+    "addcmul": lambda start, first, second: start + first * second,
     "leaky_relu": lambda value, negative_slope, inplace=False: value.then("LeakyRelu", alpha=negative_slope),
     "clamp": _clamp,
     "where": _where,

@@ -20,7 +20,7 @@ from vsbin.backends.fused.recipe import Recipe, Stage
 from vsbin.backends.fused.tensors import PLANES, FusedRecording, buffer_for, planes_of, recording_of
 from vsbin.backends.fused.workspace import laid_out
 from vsbin.backends.graph import Shapes
-from vsbin.models import sampling
+from vsbin.models.operators import sampling
 from vsbin.models.steps import Declared
 
 

@@ -12,7 +12,7 @@ from vsbin.backends.export.symbol import Symbol
 from vsbin.backends.fused.planes import Plane, Size
 from vsbin.backends.fused.program import NUMBERS, Op
 from vsbin.backends.fused.tensors import each, planes_of, tensor_like
-from vsbin.models.sampling import bell
+from vsbin.models.operators.sampling import bell
 
 
 def sample_along(

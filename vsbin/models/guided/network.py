@@ -1,22 +1,38 @@
-"""BIN with a flow-guided backbone: the three levels of the pyramid and the recurrent shutter estimate."""
+"""The shipped BIN, on one page.
+
+    source frames      0           1           2      blurry
+                       |\\         /|\\         /|
+    flow, camera       | +--flow-+ | +--flow-+ |      both ways; from these, the shutter
+    level 1            |    1/2    |    3/2    |      intermediate flow, and a blurry middle frame
+                       |       \\   |   /       |
+    level 2            0 <-------> 1 <-------> 2      sharp; a ConvLSTM joins each to its neighbours
+                        \\         / \\         /
+    level 3                  t         1 + t          flows and masks for a frame at any time
+    output             0     t     1   1 + t   2      at the source's own size
+
+Each part declares steps, and each step names the results that it reads. Some of those names are not steps:
+`plan` says which step each one stands for, since that depends on the job and on the frame.
+"""
 
 import itertools
-from collections.abc import Sequence
+from dataclasses import asdict
 
-from vsbin.models.flow import flow_step
-from vsbin.models.guided.blend import between
-from vsbin.models.guided.damage import DamageJudge
-from vsbin.models.guided.deblur import DeblurLevel
-from vsbin.models.guided.finish import enlarge, soften
-from vsbin.models.guided.glow import GlowJudge
-from vsbin.models.guided.mend import Mender
-from vsbin.models.guided.middle import MiddleLevel
-from vsbin.models.guided.motion import MotionLevel
-from vsbin.models.guided.pace import unblurred
-from vsbin.models.guided.shutter import ShutterEstimator
-from vsbin.models.guided.strays import residue, strays_step
-from vsbin.models.guided.veil import unveil, veil
-from vsbin.models.network import Network
+from vsbin.models.flow.step import flow_step
+from vsbin.models.guided.camera.linear_light import LinearLightClassifier
+from vsbin.models.guided.camera.noise import NoiseEstimator
+from vsbin.models.guided.camera.shutter import ShutterEstimator
+from vsbin.models.guided.config import Config
+from vsbin.models.guided.level1.intermediate_flow import IntermediateFlow
+from vsbin.models.guided.level2.coarse import CoarseDeblur
+from vsbin.models.guided.level2.fine import FineDeblur
+from vsbin.models.guided.level3.acceleration import no_blur
+from vsbin.models.guided.level3.flow_and_mask import FlowAndMask
+from vsbin.models.guided.level3.overlay import overlay_detection, overlay_matting
+from vsbin.models.guided.level3.second_layer import motion_residual, second_layer
+from vsbin.models.guided.output.partial import partial_deblur
+from vsbin.models.guided.output.synthesis import synthesis
+from vsbin.models.guided.output.upsampling import upsampling
+from vsbin.models.interface import Network
 from vsbin.models.steps import Declared
 from vsbin.stream.plan import FRAME, SETTING, SHUTTER_ANGLE, SMALL, Branch, Job, Plan, Property, Tap
 
@@ -25,81 +41,52 @@ WORKING_SIDE = 600
 
 
 class GuidedBIN(Network):
-    def __init__(
-        self,
-        motion_widths: Sequence[int] = (32, 48, 64),
-        deblur_widths: Sequence[int] = (48, 64, 96),
-        middle_widths: Sequence[int] = (32, 64, 96),
-        refinements: int = 2,
-        polishes: int = 2,
-        coarse_motion: bool = False,
-        state_width: int = 16,
-        witnesses: bool = False,
-        mend_widths: Sequence[int] = (),
-        strays: bool = False,
-        shortest_trusted: int = 3,
-        camera: bool = False,
-        colour_polish: bool = False,
-        pace: bool = False,
-    ) -> None:
-        """`refinements` and `polishes` count level 2's later passes. `coarse_motion` halves levels 1 and 3.
-
-        With `witnesses`, level 2 fits its neighbours too, and with `colour_polish` their chroma as well. With `camera`,
-        it is told how the frame was made. With `mend_widths`, level 3 has a second pass, which spares still text.
-        With `strays`, that pass gives small and thin things a motion of their own. With `pace`, level 3 reads the blur.
-        A shutter of fewer eighths of a frame than `shortest_trusted` is taken for sharp.
-        """
-        super().__init__(
-            motion_widths=motion_widths,
-            deblur_widths=deblur_widths,
-            middle_widths=middle_widths,
-            refinements=refinements,
-            polishes=polishes,
-            coarse_motion=coarse_motion,
-            state_width=state_width,
-            witnesses=witnesses,
-            mend_widths=mend_widths,
-            strays=strays,
-            shortest_trusted=shortest_trusted,
-            camera=camera,
-            colour_polish=colour_polish,
-            pace=pace,
-        )
-        self.motion = MotionLevel(motion_widths, coarse_motion)
-        self.glow = GlowJudge() if camera else None
-        self.damage = DamageJudge() if camera else None
-        self.deblur = DeblurLevel(deblur_widths, refinements, polishes, witnesses, camera, colour_polish)
-        mender = Mender(mend_widths, middle_widths[0], strays) if mend_widths else None
-        self.middle = MiddleLevel(middle_widths, coarse_motion, pace, mender)
-        self.shutter = ShutterEstimator(state_width, shortest_trusted)
+    def __init__(self, config: Config) -> None:
+        super().__init__(**asdict(config))
+        self.config = config
+        # The camera.
+        self.shutter = ShutterEstimator(config.shutter_width)
+        self.linear_light = LinearLightClassifier() if config.conditioning else None
+        self.noise = NoiseEstimator() if config.conditioning else None
+        # Level 1.
+        self.intermediate_flow = IntermediateFlow(config.flow_widths, config.coarse_motion)
+        # Level 2.
+        self.coarse_deblur = CoarseDeblur(config.deblur_widths)
+        self.fine_deblur = FineDeblur(config)
+        # Level 3.
+        self.flow_and_mask = FlowAndMask(config)
 
     def declare(self) -> list[Declared]:
-        parts = (self.shutter, self.motion, self.glow, self.damage, self.deblur, self.middle)
-        weightless = [flow_step, unblurred, residue, strays_step, veil, unveil, soften, enlarge, between]
-        return [*weightless, *(declared for part in parts if part for declared in part.declare())]
+        learned = [declared for part in self.children() for declared in part.declare()]  # type: ignore[operator]
+        for_level_3 = [no_blur, motion_residual, second_layer, overlay_detection, overlay_matting]
+        return [flow_step, *learned, *for_level_3, partial_deblur, upsampling, synthesis]
 
     def plan(self, job: Job) -> Plan:
         halvings = next(count for count in itertools.count() if job.shorter_side <= WORKING_SIDE << count)
-        shutter = Tap("shutter", "shutter")
+        shutter, has_overlay = Tap("shutter", "shutter"), Tap("overlay_detection", "is_seen")
         links = {
-            "shutter": SETTING if job.shutter_given else "estimate",
-            "deblurred": "soften" if job.in_part else "sharpen",
+            "shutter": SETTING if job.shutter_given else "shutter_estimate",
+            "deblurred": "partial_deblur" if job.in_part else "fine_deblur",
         }
-        links |= {} if halvings else {SMALL: FRAME, "enlarge": "deblurred"}
-        kept = {"small_sharp": SMALL, "sharp": FRAME, "blur": "unblurred", "exposure": "unblurred"}
-        links |= {"exposure": "shutter"} if job.deblur else kept
+        if not halvings:
+            links |= {SMALL: FRAME, "upsampling": "deblurred"}
+        if job.deblur:
+            links |= {"kernel_shutter": "shutter"}
+        else:
+            links |= {"small_sharp": SMALL, "sharp": FRAME, "kernel": "no_blur", "kernel_shutter": "no_blur"}
         return self.planned(
             links=links,
             branches={
-                # A closed shutter would give the frame back as it is.
+                # Level 2 runs only where the shutter is open. Elsewhere the source frame is the sharp one.
                 "small_sharp": Branch(shutter, "deblurred", SMALL),
-                "sharp": Branch(shutter, "enlarge", FRAME),
-                "blur": Branch(shutter, "sharpen", "unblurred"),
-                "unveiled": Branch(Tap("veil", "is_seen"), "unveil", SMALL),
-                "veiled": Branch(Tap("veil", "is_seen"), "unveil", "veil"),
+                "sharp": Branch(shutter, "upsampling", FRAME),
+                "kernel": Branch(shutter, "fine_deblur", "no_blur"),
+                # Overlay matting runs only where an overlay was detected. Elsewhere its confidence is 0.
+                "overlay_picture": Branch(has_overlay, "overlay_matting", SMALL),
+                "overlay_confidence": Branch(has_overlay, "overlay_matting", "overlay_detection"),
             },
             at_source="sharp",
-            between="between",
+            between="synthesis",
             properties={SHUTTER_ANGLE: Property(shutter, 360)} if job.deblur or job.shutter_given else {},
             halvings=halvings,
             size_multiple=16,

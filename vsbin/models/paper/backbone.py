@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from vsbin.models.network import HalfSafe
+from vsbin.models.interface import HalfSafe
 
 UPSAMPLED_FEATURES = 64
 

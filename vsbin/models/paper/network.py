@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from vsbin.errors import Refusal
-from vsbin.models.convlstm import ConvLSTM
-from vsbin.models.network import Network
+from vsbin.models.interface import Network
+from vsbin.models.operators.convlstm import ConvLSTM
 from vsbin.models.paper.backbone import Backbone
 from vsbin.models.paper.rgb import from_rgb_steps, level0
 from vsbin.models.steps import Declared, Given, Outputs, step

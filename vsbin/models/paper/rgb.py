@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from vsbin.models.sampling import resize, size_of
+from vsbin.models.operators.sampling import resize, size_of
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.stream.plan import FRAME, PICTURE, Tap, taps
 

@@ -1,0 +1,55 @@
+"""Pools many frames' votes into one shutter. A camera's shutter cannot jump within a shot, so neither may this."""
+
+import torch
+from torch import Tensor
+
+from vsbin.models.operators.constants import constant
+from vsbin.models.operators.gates import ramp
+
+# The frames that vote. It reaches less far ahead, since their flows must be kept until they are played.
+WINDOW = range(-36, 16)
+# Each run of this many frames in it gives an estimate. The shutter is their mean, and so changes slowly.
+RUN = 21
+# A run has its full weight with this many frames in the shot, and this share of it where nothing moves.
+FULL_RUN, STILL_WEIGHT = 12, 0.6
+# The log odds of blur where a frame shows nothing; and how far from them its vote starts to count, and counts in full.
+PRIOR, CONFIDENCE = 0.4, (0.4, 3)
+# The cells' total weight at which a frame counts half in whether there is blur, and in its length.
+HALF_FOR_BLUR, HALF_FOR_LENGTH = 1, 30
+# Slow motion looks sharp at any shutter, so a vote for sharp counts for less.
+SHARP_VOTE = 0.3
+# Each frame also counts this much as undecided, so that a few votes cannot open a still shot.
+UNDECIDED = 0.08
+# The lead of blur over sharp, as a share of all votes, at which the shutter starts to open, and is open.
+LEAD = (0.2, 0.55)
+# In degrees. An angle under the first is 0, and one under the second is lowered to meet it.
+SHUT, SLIGHT = 8, 60
+
+
+def vote(shutter: Tensor, belief: Tensor, weight: Tensor) -> Tensor:
+    """From one frame's shutter if it is blurred, its belief that it is, and its cells' total weight.
+
+    The channels are 1, the vote for blur, the vote for sharp, the weight of its shutter, and the shutter times that.
+    """
+    odds = torch.log((belief + 1e-4) / (1 + 1e-4 - belief)) - PRIOR
+    blurred, sharp = (ramp(side, *CONFIDENCE) * weight / (weight + HALF_FOR_BLUR) for side in (odds, -odds))
+    measure = blurred * weight / (weight + HALF_FOR_LENGTH)
+    return torch.cat([torch.ones_like(weight), blurred, sharp * SHARP_VOTE, measure, measure * shutter], 1)
+
+
+def pooled(votes: Tensor) -> Tensor:
+    """From the votes of all WINDOW, side by side, to the shutter as (1, 1, 1)."""
+    present, blurred, sharp, measures, shutters = (votes @ _runs(votes)).chunk(5, 1)
+    # Deblurring a sharp picture costs more than sparing a blurred one, so doubt lowers the shutter.
+    total = blurred + sharp + UNDECIDED * present + 1e-4
+    estimates = ramp((blurred - sharp) / total, *LEAD) * shutters / (measures + 1e-6)
+    weights = (present / FULL_RUN).clamp(max=1).square() * (1 - (1 - STILL_WEIGHT) * UNDECIDED * present / total)
+    shutter = (estimates * weights).sum(3, keepdim=True) / (weights.sum(3, keepdim=True) + 1e-4)
+    return torch.minimum(shutter, (shutter - SHUT / 360).relu() * (SLIGHT / (SLIGHT - SHUT)))
+
+
+@constant
+def _runs() -> list[list[bool]]:
+    """For each frame, which runs it is in."""
+    starts = range(len(WINDOW) - RUN + 1)
+    return [[0 <= place - start < RUN for start in starts] for place in range(len(WINDOW))]

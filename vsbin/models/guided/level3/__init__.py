@@ -1,0 +1,17 @@
+"""Level 3 of the pyramid: how to make the frame at any time between two sharp ones.
+
+Takes   luma (1, H, W) and chroma of two sharp frames, their blur kernels, level 1 of three intervals,
+        ten source frames, and the time from 0 to 1
+Gives   a Blend: a flow to each frame (2, H/2, W/2), masks (4, H, W), and residuals for luma and chroma
+
+It makes no picture itself. output/ applies the blend to frames of the source's own size.
+
+    flow_and_mask.py      the step, and its first U-Net: where to read each frame, and how much of each to take
+    refinement.py         its second U-Net, which looks at the frame that the first would make, and corrects it
+    blend.py              what the step gives, and how to apply it
+    pair.py               something of the two frames, side by side
+    acceleration.py       reads from the blur kernels how the speed changed between the frames
+    second_layer.py       a second motion for each pixel, for small and thin things
+    layer_candidates.py   the corrections that this motion, and anything still, offer the refinement
+    overlay.py            matting for a still, translucent overlay
+"""

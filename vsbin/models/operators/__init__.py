@@ -1,0 +1,12 @@
+"""Operators that every part of a network shares. All take and give (channels, height, width), after the batch.
+
+    sampling.py     warping, resizing and filters
+    constants.py    fixed tensors, made once for each device
+    gates.py        factors from 0 to 1 that keep a network from changing what does not move
+    gain.py         gain normalisation, for flashes and for light above white
+    unet.py         the U-Net: cues (c, h, w) to an answer (n, h/2, w/2)
+    convlstm.py     the ConvLSTM cell
+
+A U-Net here rarely draws pixels. It is shown *candidates*, which are corrections worked out without weights, and
+answers with a weight for each. A candidate is zero where nothing moves, so a still picture comes back as it was.
+"""

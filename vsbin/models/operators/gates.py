@@ -1,0 +1,33 @@
+"""Factors from 0 to 1 that keep a network from changing what does not move."""
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from vsbin.models.operators.sampling import SHORTEST_LENGTH, length
+
+# Of a residual, for each unit that a network answers.
+RESIDUAL_SCALE = 0.1
+
+
+def residual_gate(change: Tensor, halfway: float) -> Tensor:
+    """0 where there is no change, and 1/2 where it is `halfway`."""
+    return change / (change + halfway)
+
+
+def motion_gate(flow: Tensor, full_at: float = 1) -> Tensor:
+    """0 at rest, and 1 from a flow of `full_at` pixels on."""
+    moved = length(flow.detach()) - SHORTEST_LENGTH
+    return (moved if full_at == 1 else moved / full_at).clamp(max=1)
+
+
+def luma_residual(answer: Tensor) -> Tensor:
+    """Four channels of a U-Net's answer, as one plane at the size of its cues.
+
+    The weights of candidates are at half that size, so sharp edges need this small residual too. Callers gate it.
+    """
+    return F.pixel_shuffle(answer, 2) * RESIDUAL_SCALE
+
+
+def ramp(value: Tensor, start: float, end: float) -> Tensor:
+    """0 at `start`, rising evenly to 1 at `end`."""
+    return ((value - start) / (end - start)).clamp(0, 1)
