@@ -1,6 +1,6 @@
 """How torch should run a step on a GPU. A mode holds for one thread, where cuDNN's flags hold for the process."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -11,10 +11,6 @@ from vsbin.backends.export.spatial import Sides, pair
 
 
 class CudaForms(TorchFunctionMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self._constants: dict[Hashable, Tensor] = {}
-
     def __torch_function__(
         self,
         func: Callable[..., Any],
@@ -22,19 +18,7 @@ class CudaForms(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
-        form = self._constant if func is Tensor.new_tensor else _exact_conv2d if func is torch.conv2d else func
-        return form(*args, **kwargs or {})
-
-    def _constant(self, like: Tensor, values: Any) -> Tensor:
-        """Each new one is a copy from the host, which waits for all that the GPU has queued."""
-        key = like.dtype, _frozen(values)
-        if key not in self._constants:
-            self._constants[key] = like.new_tensor(values)
-        return self._constants[key]
-
-
-def _frozen(values: Any) -> Hashable:
-    return tuple(map(_frozen, values)) if isinstance(values, list | tuple) else values
+        return (_exact_conv2d if func is torch.conv2d else func)(*args, **kwargs or {})
 
 
 def _exact_conv2d(
