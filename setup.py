@@ -3,6 +3,7 @@
 The compiler is zig's, which pip fetches, so no system needs one of its own and any system can build for another.
 """
 
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -41,7 +42,10 @@ class BuildLibraries(build_ext):
         for path in (library, scratch):
             path.parent.mkdir(parents=True, exist_ok=True)
         zig = [sys.executable, "-m", "ziglang", "cc", "-target", ZIG_TARGETS.get(self.platform_tag, "native"), "-O2"]
-        compiled, options = scratch.with_suffix(".o"), ["-fPIC", "-I", vapoursynth.get_include()]
+        scratch.with_name("program.h").write_text(runpy.run_path("vsbin/backends/fused/program.py")["header"]())
+        includes = [f"-I{folder}" for folder in (vapoursynth.get_include(), scratch.parent)]
+        # An opcode that the kernels leave out fails the build.
+        compiled, options = scratch.with_suffix(".o"), ["-fPIC", "-Werror=switch", *includes]
         subprocess.run([*zig, *options, *ext.extra_compile_args, "-c", *ext.sources, "-o", compiled], check=True)
         # Linked apart, or zig would build its C library again for each processor.
         subprocess.run([*zig, "-mcpu=baseline", "-shared", "-s", compiled, "-o", scratch], check=True)

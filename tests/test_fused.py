@@ -1,10 +1,13 @@
 """The fused kernels of the CPU path against torch, in each build that this processor can run."""
 
+import os
+import sys
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
+from clips import run
 from functions import PRIMITIVES, TORCH_FUNCTIONS
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +15,7 @@ from torch import nn
 
 from vsbin.backends.base import Setup
 from vsbin.backends.choose import ANY_CLIP
+from vsbin.backends.fused import library
 from vsbin.backends.fused.compiler import compiled
 from vsbin.backends.fused.library import WIDEST_VECTOR, Workers
 from vsbin.backends.fused.planes import Buffer
@@ -21,6 +25,7 @@ from vsbin.backends.openvino.backend import OpenVINOBackend
 from vsbin.backends.openvino.engine import Engine, for_this_processor
 from vsbin.backends.openvino.runner import Runner
 from vsbin.backends.probe import agreement
+from vsbin.errors import Refusal
 from vsbin.models.catalogue import find_model
 from vsbin.models.operators import sampling
 from vsbin.models.operators.unet import project
@@ -95,11 +100,11 @@ def test_any_web_of_planes_gives_torchs_values(program, wanted):
 
 @pytest.mark.parametrize("channels", [1, 3, 4, 7, 8, 9, 27])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_a_network_is_given_each_plane_rounded_as_torch_rounds_it(channels, dtype):
+def test_a_network_is_given_each_plane_of_a_batch_rounded_as_torch_rounds_it(channels, dtype):
     identity = nn.Conv2d(channels, channels, 1, bias=False, dtype=dtype)
     nn.init.dirac_(identity.weight)
     through = {"y": lambda x: project(sampling.shifted(x, [(1, 1)]).to(dtype), identity)}
-    assert_gives_torchs_values(through, noise(1, channels, 5, 22))
+    assert_gives_torchs_values(through, noise(2, channels, 5, 22))
 
 
 @pytest.mark.parametrize("lanes", BUILDS)
@@ -144,3 +149,17 @@ def test_a_frame_takes_fewer_than_a_thousand_kernels():
     agreement(backend, model, plan := model.build().plan(Job()), ANY_CLIP)
     assert backend.kernels().keys() == plan.steps.keys()
     assert sum(backend.kernels().values()) < 1000
+
+
+def test_kernels_that_were_built_from_other_sources_are_refused_in_one_line(monkeypatch):
+    monkeypatch.setattr(library, "source_digest", lambda: "another")
+    with pytest.raises(Refusal, match=r"^[^\n]*lanes4[^\n]* another version of vsbin; install vsbin again$"):
+        Workers(1, 4)
+
+
+def test_one_setting_holds_both_openvino_and_our_kernels_to_older_instructions():
+    program = "from vsbin.backends.openvino.runtime import LANES, NAME; print(LANES, NAME)"
+    limits = {"OV_CPU_MAX_ISA": "SSE41", "ONEDNN_MAX_CPU_ISA": "SSE41"}
+    lanes, name = run(sys.executable, "-c", program, env=os.environ | limits).decode().split(maxsplit=1)
+    assert lanes == "4"
+    assert name.strip() != OpenVINOBackend.runtime

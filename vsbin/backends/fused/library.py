@@ -9,10 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vsbin.backends.fused.program import source_digest
+from vsbin.errors import Refusal
+
 
 def _build(lanes: int) -> ctypes.CDLL:
     (path,) = (path for path in files("vsbin_kernels").iterdir() if path.name.startswith(f"lanes{lanes}."))
-    return ctypes.CDLL(str(path))
+    library = ctypes.CDLL(str(path))
+    if built_from := getattr(library, "source_digest", None):
+        built_from.restype = ctypes.c_char_p
+    if not built_from or built_from().decode() != source_digest():
+        raise Refusal(f"{path} was built for another version of vsbin; install vsbin again")
+    return library
 
 
 WIDEST_VECTOR: int = _build(4).widest_vector()

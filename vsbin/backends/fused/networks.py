@@ -42,14 +42,14 @@ class Network:
 
 def _stacked(value: Symbol) -> tuple[int, ...]:
     height, width = (1, 1, *value.shape)[-2:]
-    return 1, math.prod(value.shape[:-2]), height, width
+    return value.shape if value.ndim == 4 else (1, math.prod(value.shape[:-2]), height, width)
 
 
 def _entering(recording: Recording, name: str, port: Port) -> Symbol:
     if not port.has_channels_last:
         return recording.input(name, port.value.shape)
-    _, channels, height, width = _stacked(port.value)
-    pixels = recording.input(name, (1, height, width, channels), port.value.dtype)
+    batch, channels, height, width = _stacked(port.value)
+    pixels = recording.input(name, (batch, height, width, channels), port.value.dtype)
     return pixels.permute(0, 3, 1, 2).reshape(port.value.shape)
 
 
@@ -85,7 +85,8 @@ def _fed(planes: Symbol, network: Network) -> Port:
     if buffer := planes.attributes.get("buffer"):
         return Port(planes, buffer, has_channels_last=False)
     buffer = buffer_for(planes)
-    network.feeders += _interleaved(list(planes_of(planes).flat), planes.dtype, buffer)
+    for number, picture in enumerate(pictures := planes_of(planes).reshape(_stacked(planes)[:2])):
+        network.feeders += _interleaved(list(picture), planes.dtype, buffer, number * buffer.nbytes // len(pictures))
     return Port(planes, buffer, has_channels_last=True)
 
 
@@ -107,7 +108,7 @@ def _reach(value: Symbol, network: Network, makers: Mapping[str, Network], ports
         network.inputs[f"given_{value.name}"] = ports[value.name]
 
 
-def _interleaved(planes: list[Plane], dtype: torch.dtype, buffer: Buffer) -> list[Node]:
+def _interleaved(planes: list[Plane], dtype: torch.dtype, buffer: Buffer, offset: int) -> list[Node]:
     """Each writes some channels of every pixel. The last overlaps the one before, since a whole group is faster."""
     per_register = {torch.float32: 1, torch.bfloat16: 2}[dtype]
     group, writers = min(OPERANDS * per_register, len(planes)), []
@@ -115,7 +116,8 @@ def _interleaved(planes: list[Plane], dtype: torch.dtype, buffer: Buffer) -> lis
         part = (planes[start : start + group] * OPERANDS * per_register)[: OPERANDS * per_register]
         if per_register == 2:
             part = [low.paired(Op.PACK, high) for low, high in zip(part[::2], part[1::2], strict=True)]
-        counts, place = (len(planes) * dtype.itemsize, group * dtype.itemsize), Place(buffer, start * dtype.itemsize)
+        counts = len(planes) * dtype.itemsize, group * dtype.itemsize
+        place = Place(buffer, offset + start * dtype.itemsize)
         operands = tuple(plane.computed() for plane in part)
         writers.append(part[0].nodes.make(Op.INTERLEAVE, part[0].size, operands, counts=counts, place=place).node)
     return writers

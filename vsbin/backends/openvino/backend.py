@@ -13,15 +13,12 @@ from numpy.typing import NDArray
 from vsbin.backends.base import Array, Backend, Fetch, Setup
 from vsbin.backends.cache import cached_engine
 from vsbin.backends.engines import Engines, EngineSet
-from vsbin.backends.fused.library import Workers
 from vsbin.backends.fused.recipe import Recipe
 from vsbin.backends.graph import Graph, Layout
 from vsbin.backends.openvino.engine import Engine, for_this_processor
-from vsbin.backends.openvino.runner import Runner
-from vsbin.backends.openvino.runtime import ABILITIES, CORES, NAME
+from vsbin.backends.openvino.runner import Runner, return_free_memory
+from vsbin.backends.openvino.runtime import CORES, HAS_BF16, NAME, workers
 from vsbin.stream.plan import Plan
-
-_workers = Workers(CORES)
 
 
 class OpenVINOBackend(Backend[Array]):
@@ -29,7 +26,7 @@ class OpenVINOBackend(Backend[Array]):
     runtime = NAME
 
     def __init__(self, setup: Setup) -> None:
-        fastest = "bf16" if "BF16" in ABILITIES else "fp32"
+        fastest = "bf16" if HAS_BF16 else "fp32"
         self.precision = fastest if setup.precision == "auto" else setup.precision
         self._engines = Engines(replace(setup, precision=self.precision), NAME, _Set)
 
@@ -54,7 +51,7 @@ class _Set(EngineSet[Engine]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._runner = Runner(_workers)
+        self._runner = Runner(workers)
         weakref.finalize(self, _free_memory, self.loaded).atexit = False
 
     def load(self, graphs: Sequence[Graph]) -> list[Engine]:
@@ -74,6 +71,7 @@ def _load(graph: Graph) -> Engine:
 def _free_memory(engines: Mapping[Graph, Engine]) -> None:
     for engine in engines.values():
         engine.free_memory()
+    return_free_memory()
 
 
 def _build(graph: Graph) -> bytes:

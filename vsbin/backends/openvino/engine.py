@@ -1,20 +1,28 @@
 """One step on the CPU: our fused kernels and OpenVINO's networks, in turn."""
 
 import io
+import weakref
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from vsbin.backends.fused.recipe import Recipe
-from vsbin.backends.openvino.runtime import SETTINGS, core
+from vsbin.backends.openvino.forms import use_winograd
+from vsbin.backends.openvino.runtime import LANES, SETTINGS, core
+from vsbin.backends.openvino.winograd import detach, operators_made
 
 
 def for_this_processor(recipe: Recipe) -> Recipe:
-    """With its ONNX networks compiled."""
+    """With its ONNX networks compiled. A step that has none of our kernels stays wholly OpenVINO's."""
+    has_winograd = LANES >= 8 and any(len(stage.tasks) for stage in recipe.stages)
 
     def compiled(network: bytes) -> bytes:
-        stored = io.BytesIO()
-        core.compile_model(core.read_model(network), "CPU", SETTINGS).export_model(stored)
+        model, stored = core.read_model(network), io.BytesIO()
+        with operators_made() as operators:
+            if has_winograd:
+                use_winograd(model)
+            core.compile_model(model, "CPU", SETTINGS).export_model(stored)
+        detach(operators)
         return stored.getvalue()
 
     stages = [stage._replace(network=stage.network and compiled(stage.network)) for stage in recipe.stages]
@@ -25,11 +33,13 @@ class Engine:
     """Clips may share one."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.networks = {
-            number: core.import_model(io.BytesIO(stage.network), "CPU", SETTINGS)
-            for number, stage in enumerate(recipe.stages)
-            if stage.network
-        }
+        with operators_made() as operators:
+            self.networks = {
+                number: core.import_model(io.BytesIO(stage.network), "CPU", SETTINGS)
+                for number, stage in enumerate(recipe.stages)
+                if stage.network
+            }
+        weakref.finalize(self, detach, operators).atexit = False
         self.recipe = replace(recipe, stages=[stage._replace(network=b"") for stage in recipe.stages])
 
     def kernels(self) -> int:

@@ -34,10 +34,15 @@ class Runner:
             self._workers.run(stage.tasks, stage.instructions, buffers)
             if request := self._requests[engine].get(number):
                 _infer(request, stage.ports, buffers)
-        if is_new and engine.networks and platform.libc_ver()[0] == "glibc":
+        if is_new and engine.networks:
             # Each network has just dropped the buffers that it came with, into a heap that nothing else uses.
-            ctypes.CDLL(None).malloc_trim(0)
+            return_free_memory()
         return outputs
+
+
+def return_free_memory() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _aligned(shape: Sequence[int], kind: type[np.generic]) -> NDArray[Any]:

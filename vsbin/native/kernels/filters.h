@@ -2,8 +2,9 @@
 
 #pragma once
 #include "planes.h"
+#include "program.h"
 
-#define LONGEST_RADIUS 8
+#define LONGEST_RADIUS (NUMBERS - 1)
 
 /* Down and then across. `taps` run from the middle outward. */
 INLINE void blur(Floats *to, Plane from, Stretch at, const float *taps, int radius) {
@@ -49,10 +50,39 @@ INLINE void pool(Floats *to, Plane from, Stretch at, int columns, int rows, int 
     }
 }
 
+/* Two rows mixed, at each pixel times `step` plus `first`. A vector spans a whole number of the rows' pixels, and at
+ * most two vectors of them. So each picks the same lanes of its window, with the same weights. */
+INLINE void resize_evenly(Floats *to, const float *rows[2], float down, int width, Stretch at, float step, float first) {
+    Floats line[2 * STRETCH / LANES + 4], x = to_floats(lanes() + at.x) * step + first;
+    int origin = (int)__builtin_floorf(x[0]), stride = step * LANES;
+    for (int v = 0; v * LANES <= (at.pixels + LANES) * step + LANES; v++) {
+        int wanted = origin + v * LANES, start = window_start(wanted, 1, width);
+        Floats upper = window(rows[0], start, width);
+        line[v] = placed(upper + (window(rows[1], start, width) - upper) * down, start, wanted, width);
+    }
+    Ints before = truncated(x - (float)origin);
+    Floats part = x - to_floats(before + origin);
+    const float *seen = (const float *)line;
+    if (step <= 1)
+        EACH_VECTOR(at) {
+            Floats near = load(seen + v * stride), next = load(seen + v * stride + 1);
+            Floats left = picked(near, near, before);
+            to[v] = left + (picked(next, next, before) - left) * part;
+        }
+    else
+        EACH_VECTOR(at) {
+            const float *near = seen + v * stride;
+            Floats left = picked(load(near), load(near + LANES), before);
+            to[v] = left + (picked(load(near + 1), load(near + 1 + LANES), before) - left) * part;
+        }
+}
+
 /* Bilinear. Pixel (x, y) is read at (x · map[0] + map[1], y · map[2] + map[3]). */
 INLINE void resize(Floats *to, Plane from, Stretch at, const float *map) {
     float y = MIN(MAX(at.y * map[2] + map[3], 0), from.height - 1), down = y - (int)y, step = map[0], first = map[1];
     const float *above = row_of(from, (int)y), *below = row_of(from, (int)y + 1);
+    if (step <= 2 && step * LANES == (int)(step * LANES))
+        return resize_evenly(to, (const float *[]){above, below}, down, from.width, at, step, first);
     /* Whether two vectors of the row hold all that one needs. */
     int is_near = from.width >= 2 * LANES && step <= 2;
     EACH_VECTOR(at) {

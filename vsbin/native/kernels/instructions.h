@@ -1,25 +1,10 @@
 /* Runs a kernel's instructions on one stretch of a row. A register holds a value for each pixel of it.
  *
- * Op and Instruction mirror backends/fused/program.py, which says what each does. */
+ * backends/fused/program.py says what each does, and setup.py makes program.h from it. */
 
 #pragma once
 #include "filters.h"
 #include "sampling.h"
-
-typedef enum {
-    ADD, MULTIPLY, MULTIPLY_ADD, DIVIDE, LESSER, GREATER, PACK,
-    CLAMP, ABSOLUTE, ROOT, EXPONENTIAL, LOGARITHM, IS_POSITIVE,
-    FILL, LATTICE,
-    SHIFT, BROADCAST, BLUR, SUM_POOL, MAX_POOL, RESIZE, LINEAR_SAMPLE, CUBIC_SAMPLE,
-    STORE, INTERLEAVE,
-} Op;
-
-typedef struct {
-    int64_t offset;
-    int32_t buffer, height, width;
-    int32_t op, result, operands[4], counts[2];
-    float numbers[LONGEST_RADIUS + 1];
-} Instruction;
 
 typedef Floats Register[STRETCH / LANES];
 
@@ -66,6 +51,7 @@ INLINE void execute(const Instruction *instruction, char *const *buffers, Regist
         case LINEAR_SAMPLE: sample(to, plane, at, a, b, numbers, 2); break;
         case CUBIC_SAMPLE: sample(to, plane, at, a, b, numbers, 4); break;
         case STORE: store(plane, a, at, k0, k1); break;
-        case INTERLEAVE: interleave(plane, (const Floats *[]){a, b, c, d}, at, counts[0], counts[1]);
+        case INTERLEAVE: interleave(plane, (const Floats *[]){a, b, c, d}, at, counts[0], counts[1]); break;
+        case CONVOLVE: break; /* It works on tiles, and never comes here. */
     }
 }

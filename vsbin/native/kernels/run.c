@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "instructions.h"
+#include "winograd.h"
 
 #ifdef _WIN32
 #include <windows.h>
@@ -24,16 +25,13 @@
 /* Looks for work before a thread gives way: about as long as a task takes. On a busy core that costs milliseconds. */
 #define PATIENCE 200000
 
-/* A band of a kernel's rows. It mirrors backends/fused/program.py. */
-typedef struct {
-    int32_t waits_for, first_instruction, instructions, registers, top, bottom, width;
-} Task;
-
 typedef struct {
     _Atomic int32_t taken, done;
 } Progress;
 
 static __attribute__((noinline)) void perform(Task task, const Instruction *instructions, char *const *buffers) {
+    if (instructions[task.first_instruction].op == CONVOLVE)
+        return convolve(instructions + task.first_instruction, buffers, task.top, task.bottom);
     Register registers[task.registers];
     int stretches = (task.width + STRETCH - 1) / STRETCH;
     int pixels = (task.width + stretches * LANES - 1) / (stretches * LANES) * LANES;
@@ -69,6 +67,8 @@ EXPORTED void work(
     _mm_setcsr(mode);
 #endif
 }
+
+EXPORTED const char *source_digest(void) { return DIGEST; }
 
 /* The floats in the widest vector that both the processor and the system support. */
 EXPORTED int widest_vector(void) {

@@ -73,8 +73,48 @@ INLINE Floats by_pixels(Plane from, const Landing *at, int taps) {
     return sum;
 }
 
+#if LANES == 8
+/* The pixel at each of lanes 0, 1, 4 and 5 of `corners`, with the pixel after it. */
+INLINE Floats four_pairs(const float *pixels, const uint32_t *corners) {
+#define PAIR(lane) _mm256_broadcast_sd((const double *)(pixels + corners[lane]))
+    return (Floats)_mm256_blend_pd(_mm256_blend_pd(PAIR(0), PAIR(1), 2), _mm256_blend_pd(PAIR(4), PAIR(5), 8), 12);
+}
+
+/* Bilinear sampling for AVX2, which picks from rows slowly. Loading pairs needs no branch, whatever the flow. */
+INLINE void by_pairs(Floats *to, Plane from, Stretch at, const Floats *dx, const Floats *dy, const float *map) {
+    float x_scale = map[0], x_offset = map[1], x_step = map[4], y_scale = map[2], row = at.y * map[5] + map[3];
+    Ints corners[STRETCH / LANES];
+    Floats across[STRETCH / LANES], down[STRETCH / LANES];
+    EACH_VECTOR(at) {
+        Floats x = dx[v] * x_scale + (to_floats(lanes() + (at.x + v * LANES)) * x_step + x_offset);
+        Floats y = clamped(dy[v] * y_scale + row, 0, from.height - 1);
+        x = clamped(x, 0, from.width - 1);
+        Ints left = __builtin_elementwise_min(truncated(x), (Ints)(from.width - 2));
+        Ints top = __builtin_elementwise_min(truncated(y), (Ints)(from.height - 2));
+        corners[v] = top * from.width + left, across[v] = x - to_floats(left), down[v] = y - to_floats(top);
+    }
+    EACH_VECTOR(at) {
+        Floats rows[2];
+#pragma unroll
+        for (int below = 0; below < 2; below++) {
+            const float *pixels = from.pixels + below * from.width;
+            const uint32_t *lane = (const uint32_t *)(corners + v);
+            Floats first = four_pairs(pixels, lane), second = four_pairs(pixels, lane + 2);
+            Floats left = __builtin_shufflevector(first, second, 0, 2, 8, 10, 4, 6, 12, 14);
+            Floats right = __builtin_shufflevector(first, second, 1, 3, 9, 11, 5, 7, 13, 15);
+            rows[below] = left + (right - left) * across[v];
+        }
+        to[v] = rows[0] + (rows[1] - rows[0]) * down[v];
+    }
+}
+#endif
+
 /* Pixel x is read at x · map[4] + its flow · map[0] + map[1], and y alike with 5, 2 and 3. */
 INLINE void sample(Floats *to, Plane from, Stretch at, const Floats *dx, const Floats *dy, const float *map, int taps) {
+#if LANES == 8
+    if (taps == 2 && from.width > 1 && from.height > 1)
+        return by_pairs(to, from, at, dx, dy, map);
+#endif
     float x_scale = map[0], x_offset = map[1], x_step = map[4], y_scale = map[2], row = at.y * map[5] + map[3];
     int can_pick = LANES > 4 && from.width >= 2 * LANES;
     /* All are found first, so that a wrongly guessed branch need not wait for one. */
