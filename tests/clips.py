@@ -11,6 +11,8 @@ import pytest
 import vapoursynth as vs
 from vapoursynth import core
 
+import vsbin
+
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the folder of shared footage is not beside the checkout")
@@ -75,13 +77,26 @@ def interpolate(clip, **arguments):
     return core.bin.Interpolate(clip, **({"backend": "torch"} | arguments))
 
 
+def by_flow(clip, **arguments):
+    """The quickest model, for what the filter does whichever it runs."""
+    return interpolate(clip, model="flow", **arguments)
+
+
+each_interface = pytest.mark.parametrize("function", [core.bin.Interpolate, vsbin.Interpolate], ids=["core", "typed"])
+
+
 def as_users_run_it(clip, **arguments):
     """On the default back end, in its default precision."""
     return core.bin.Interpolate(clip, **arguments)
 
 
+def frames_of(clip):
+    """VapourSynth would collect garbage afterwards, which takes longer than most tests."""
+    return clip.frames(collect_garbage=False)
+
+
 def angles(clip):
-    return np.array([frame.props["BinShutter"] for frame in clip.frames()])
+    return np.array([frame.props["BinShutter"] for frame in frames_of(clip)])
 
 
 def through_x264(clip, path, crf):
@@ -99,7 +114,7 @@ def samples(frame):
 
 
 def all_samples(clip):
-    return np.stack([samples(frame) for frame in clip.frames()])
+    return np.stack([samples(frame) for frame in frames_of(clip)])
 
 
 def psnr(first, second):
@@ -112,6 +127,17 @@ def clip_psnr(first, second, border=0):
 
 def with_props(clip, index, **props):
     return clip.std.FrameEval(lambda n: clip.std.SetFrameProps(**props) if n == index else clip)
+
+
+def scratched(clip, numbers):
+    """These frames fail to decode."""
+
+    def fail(n, f):
+        if n in numbers:
+            raise ValueError("the disc is scratched")
+        return f
+
+    return clip.std.ModifyFrame(clip, fail)
 
 
 def tool(name):

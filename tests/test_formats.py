@@ -41,7 +41,7 @@ def test_a_still_clip_comes_back_with_its_samples_and_properties(name, tags):
     assert (result.format.id, result.width, result.height) == (clip.format.id, clip.width, clip.height)
     assert np.abs(all_samples(result) - all_samples(clip[0])).max() < 0.25 / 255
     for n, frame in enumerate(result.frames()):
-        changed = {"_DurationDen": 48, "BinShutter": 360, "_AbsoluteTime": 2.5 + n % 2 / 48}
+        changed = {"_DurationDen": 48, "BinShutter": 360, "BinSourceTime": n / 2, "_AbsoluteTime": 2.5 + n % 2 / 48}
         assert dict(frame.props) == dict(clip.get_frame(0).props) | changed
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import vapoursynth as vs
-from clips import all_samples, blurry_clip, interpolate, with_props
+from clips import all_samples, blurry_clip, interpolate, scratched, with_props
 from vapoursynth import core
 
 import vsbin
@@ -39,7 +39,20 @@ def refusal(clip, **arguments):
         ({"factor": 2, "fpsnum": 60}, "not both"),
         ({"fpsden": 1001}, "fpsden needs fpsnum"),
         ({"fpsnum": 60, "fpsden": 0}, "above 0"),
-        ({"fpsnum": 12}, "times the clip's 24"),
+        ({"factor": 0.009}, "factor must be"),
+        ({"fpsnum": 0.2}, "at least a hundredth of the source's 24 fps, not 0.2"),
+        ({"fpsnum": 3000}, "at most 100 times the source's 24 fps, not 3000"),
+        ({"times": []}, "times is empty"),
+        ({"times": [0, 3]}, "times[1] is 3"),
+        ({"times": [-0.1]}, "times[0] is -0.1"),
+        ({"times": [0, float("nan")]}, "times[1] is nan"),
+        ({"times": [float("inf")]}, "times[0] is inf"),
+        ({"times": [0], "factor": 2}, "leave out factor"),
+        ({"times": [0], "fpsnum": 60}, "leave out factor"),
+        ({"replace": [3]}, "from 0 to 2, not 3"),
+        ({"replace": [-1]}, "from 0 to 2, not -1"),
+        ({"replace": [1.5]}, "whole frame numbers"),
+        ({"replace": [0, 1, 2]}, "every frame"),
         ({"scene_threshold": 1.5}, "scene_threshold must be"),
         ({"backend": "vulkan"}, "backend must be"),
         ({"precision": "int8"}, "precision must be"),
@@ -57,6 +70,7 @@ def test_bad_clips():
     assert "past the limit" in refusal(blank(width=8192, height=4322))
     assert "more than 16 bits" in refusal(blank(format=vs.GRAY32))
     assert "more than VapourSynth allows" in refusal(blank(length=2**30))
+    assert "up to 8 frames in a row, but lists 3 to 11" in refusal(blank(length=20), replace=[1, *range(3, 12)])
     assert "no frame rate" in refusal(blank(fpsnum=0), fpsnum=60)
 
 
@@ -74,7 +88,7 @@ def test_the_python_function_is_the_same_filter():
         all_samples(vsbin.Interpolate(clip, backend="torch")), all_samples(clip.bin.Interpolate(backend="torch"))
     )
     with pytest.raises(vs.Error, match=r"^Interpolate: factor must be"):
-        vsbin.Interpolate(clip, factor=0.5)
+        vsbin.Interpolate(clip, factor=0)
 
 
 def test_an_interlaced_frame_is_refused_with_advice():
@@ -83,23 +97,14 @@ def test_an_interlaced_frame_is_refused_with_advice():
     assert "\n" not in str(caught.value).strip()
 
 
-READS_IT = pytest.mark.xfail(reason="the shutter's window reaches the broken frame", raises=vs.Error, strict=True)
-
-
-@pytest.mark.parametrize(("length", "n"), [pytest.param(28, 50, marks=READS_IT), (49, 92)])
-def test_an_upstream_error_arrives_unchanged_and_other_frames_go_on(length, n):
-    clip = blurry_clip(length)
-
-    def fail_once(n, f):
-        if n == 2:
-            raise ValueError("the disc is scratched")
-        return f
-
-    broken = clip.std.ModifyFrame(clip, fail_once)
-    result = interpolate(broken)
+@pytest.mark.parametrize("arguments", [{"shutter": 180}, {"model": "flow"}, {"model": "flow", "dedup": 1}], ids=str)
+def test_an_upstream_error_arrives_unchanged_and_fails_only_frames_that_read_it(arguments):
+    clip = blurry_clip(18, size=(32, 32), velocity=(2, 1))
+    result = interpolate(broken := scratched(clip, [2]), **arguments)
     with pytest.raises(vs.Error) as upstream:
         broken.get_frame(2)
     with pytest.raises(vs.Error) as downstream:
         result.get_frame(4)
     assert str(downstream.value) == str(upstream.value)
-    assert np.array_equal(all_samples(result[n : n + 2]), all_samples(interpolate(clip)[n : n + 2]))
+    n = 28 if "shutter" in arguments else 14
+    assert np.array_equal(all_samples(result[n : n + 2]), all_samples(interpolate(clip, **arguments)[n : n + 2]))

@@ -6,11 +6,12 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import vapoursynth as vs
-from clips import all_samples, as_users_run_it, clip_of, clip_psnr, film, samples, through_x264
+from clips import all_samples, as_users_run_it, by_flow, clip_of, clip_psnr, film, samples, through_x264
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vsbin.filter.repeats import distinct_pictures, position_among
+from vsbin.filter.repeats import distinct_pictures
+from vsbin.filter.shots import position_among
 
 VELOCITY = (3, 1)
 
@@ -46,6 +47,19 @@ def test_a_pause_and_slight_motion_stay_as_they_are():
         frames[n, :, 30:34, 40 + n : 44 + n] = 1
     for clip in (drawn([1, 1, 5, 1, 1]), clip_of(frames, vs.YUV420P8), clip_of(film(range(6), velocity=(0.25, 0)))):
         assert np.array_equal(all_samples(as_users_run_it(clip, dedup=1)), all_samples(as_users_run_it(clip)))
+
+
+def test_a_repeat_keeps_its_own_properties():
+    clip = drawn([2, 3, 1])
+    numbered = clip.std.FrameEval(lambda n: clip.std.SetFrameProps(Number=n, Name=f"é{n}", Data=b"\xff", Pair=[n, 7]))
+    for n, frame in enumerate(by_flow(numbered, dedup=1, factor=1).frames()):
+        assert dict(frame.props) == dict(numbered.get_frame(n).props) | {"BinShutter": 0, "BinSourceTime": n}
+
+
+def test_a_frame_whose_alpha_moves_is_no_repeat():
+    alpha = clip_of(film(range(4), seed=3), vs.GRAY8, range_s="full")
+    clip = drawn([2, 2]).std.ClipToProp(alpha, "_Alpha")
+    assert np.array_equal(all_samples(by_flow(clip, dedup=1, factor=1).std.PropToClip("_Alpha")), all_samples(alpha))
 
 
 def test_a_frame_is_the_same_in_any_order():

@@ -1,6 +1,7 @@
 """The seek contract, point by point. docs/architecture.md states it."""
 
 import gc
+import math
 import random
 from functools import partial
 
@@ -12,11 +13,12 @@ from clips import all_samples, as_users_run_it, blurry_clip, clip_of, film, inte
 
 from vsbin.filter import painter
 from vsbin.filter.renderer import FRAMES_KEPT
-from vsbin.models.guided.camera.shutter_pooling import WINDOW
+from vsbin.models.catalogue import find_model
+from vsbin.stream.plan import SHUTTER_ANGLE, Job
 from vsbin.stream.stream import Stream
 
 LENGTH = 14
-CHEAP = ("flow", "shutter_features", "shutter_vote", "shutter_estimate")
+PLAN = find_model("default").build().plan(Job())
 
 
 def request(clip, order):
@@ -54,28 +56,20 @@ def there_and_back(shutter=1.0, **scene):
     return clip_of(film([0, 1, 2, 3, 4, 5, 4, 3, 2, 1], shutter, **scene), vs.YUV420P8)
 
 
-@pytest.mark.parametrize("count", [1, 16, 32])
-def test_playing_forward_runs_each_step_about_once_a_source_frame(count, steps, threads):
+@pytest.mark.parametrize(("count", "direction"), [(1, 1), (32, 1), (16, -1)])
+def test_playing_runs_each_step_about_once_a_source_frame(count, direction, steps, threads, monkeypatch):
     threads(count)
-    clip = uncached(interpolate(there_and_back() * 10))
-    # The first frame is a seek.
-    request(clip, range(2))
+    # As with large frames, only what will be read again is kept.
+    monkeypatch.setattr(painter, "Stream", partial(Stream, budget=0))
+    clip = uncached(interpolate(there_and_back(size=(48, 32), velocity=(4, 1)) * 20))
+    # After a seek, forward play needs nothing again. Backward play does until it has crossed its window.
+    warming = 2 if direction > 0 else 2 * len(PLAN.window)
+    order = range(260, 260 + (warming + 80) * direction, direction)
+    for n in order[:warming]:
+        clip.get_frame(n)
     steps.clear()
-    request(clip, range(2, 82))
-    assert set(steps) == {
-        *CHEAP,
-        "intermediate_flow",
-        "linear_light",
-        "noise",
-        "coarse_deblur",
-        "fine_deblur",
-        "motion_residual",
-        "second_layer",
-        "overlay_detection",
-        "flow_and_mask",
-        "synthesis",
-    }
-    assert max(steps.values()) <= 1.15 * 40
+    request(clip, order[warming:])
+    assert 40 <= max(steps.values()) <= 1.15 * 40
 
 
 def test_playing_forward_asks_for_each_source_frame_once(threads):
@@ -86,33 +80,30 @@ def test_playing_forward_asks_for_each_source_frame_once(threads):
     assert sorted(asked) == list(range(80))
 
 
-@pytest.mark.parametrize("n", [0, 1, 30, 31, 61, 1_999_901, 1_999_999])
-def test_in_a_cold_seek_only_cheap_steps_look_far(n, steps):
-    interpolate(there_and_back() * 100_000).get_frame(n)
-    most = dict.fromkeys(CHEAP, len(WINDOW) + 9) | {
-        "intermediate_flow": 5,
-        "linear_light": 4,
-        "noise": 4,
-        "coarse_deblur": 4,
-        "fine_deblur": 2,
-        "motion_residual": 2,
-    }
-    most |= dict.fromkeys(("second_layer", "overlay_detection", "flow_and_mask", "synthesis"), 1)
-    assert steps["fine_deblur"]
-    assert {step: runs for step, runs in steps.items() if runs > most[step]} == {}
+@pytest.mark.parametrize("n", [0, 61, 1_999_901, 1_999_999])
+def test_in_a_cold_seek_only_the_steps_that_find_the_shutter_look_far(n, steps):
+    source = there_and_back(size=(48, 32), velocity=(4, 1)) * 100_000
+    interpolate(source, shutter=360).get_frame(2000)
+    deblurring = set(steps)
+    steps.clear()
+    interpolate(source).get_frame(n)
+    far = upstream_of(PLAN, PLAN.properties[SHUTTER_ANGLE].tap.step)
+    assert deblurring - far <= set(steps)
+    assert {step: runs for step, runs in steps.items() if runs > (len(PLAN.window) if step in far else 12)} == {}
 
 
-@pytest.mark.xfail(reason="the shutter's window is 52 frames", raises=AssertionError, strict=True)
-def test_a_cold_seek_runs_each_cheap_step_at_most_40_times(steps):
-    interpolate(there_and_back() * 100_000).get_frame(1_999_901)
-    assert max(steps[step] for step in CHEAP) <= 40
+def upstream_of(plan, name):
+    name = plan.linked(name)
+    return {name}.union(*(upstream_of(plan, earlier) for earlier in {earlier for earlier, _ in plan.reads(name)}))
 
 
-@pytest.mark.parametrize(("shutter", "arguments"), [(0, {}), (1, {"shutter": 0})])
-def test_a_closed_shutter_runs_no_deblurring(shutter, arguments, steps):
-    request(interpolate(there_and_back(shutter), **arguments), range(20))
-    assert steps["synthesis"] == 9
-    assert not {"coarse_deblur", "fine_deblur"} & set(steps)
+def test_a_closed_shutter_runs_no_more_than_no_deblurring_does(steps):
+    clip = there_and_back()[:4]
+    request(interpolate(clip, deblur=0), range(8))
+    without = steps.copy()
+    steps.clear()
+    request(interpolate(clip, shutter=0), range(8))
+    assert steps == without
 
 
 def test_stepping_back_through_frames_just_seen_runs_nothing(steps, threads):
@@ -124,23 +115,19 @@ def test_stepping_back_through_frames_just_seen_runs_nothing(steps, threads):
     assert not steps
 
 
-NOT_FULL = pytest.mark.xfail(reason="the clip's start is within the window", raises=AssertionError, strict=True)
-
-
-@pytest.mark.parametrize(("length", "n"), [pytest.param(34, 62, marks=NOT_FULL), (55, 104)])
-def test_there_is_no_seam_because_the_state_has_no_cycle(length, n):
-    """Wherever the clip starts, and so wherever a cycle would stand, a frame is the same."""
-    clip = blurry_clip(length, vs.YUV420PS)
-    whole = all_samples(as_users_run_it(clip)[n : n + 2])
+def test_there_is_no_seam_because_the_state_has_no_cycle():
+    """Once its window is full, a frame is the same wherever the clip starts, and so wherever a cycle would stand."""
+    index = 10 - PLAN.window[0]
+    clip = blurry_clip(index + 3, vs.YUV420PS)
+    whole = all_samples(as_users_run_it(clip)[2 * index :][:2])
     for start in range(1, 10):
-        assert np.array_equal(all_samples(as_users_run_it(clip[start:])[n - 2 * start :][:2]), whole)
+        assert np.array_equal(all_samples(as_users_run_it(clip[start:])[2 * (index - start) :][:2]), whole)
 
 
-@pytest.mark.parametrize(("cycles", "n"), [pytest.param(9, 42, marks=NOT_FULL), (12, 84)])
-def test_psnr_does_not_depend_on_where_a_frame_stands(cycles, n):
+def test_psnr_does_not_depend_on_where_a_frame_stands():
     # The motion repeats every seven frames, so each picture comes at several places in any other cycle.
-    times = [0, 1, 2, 3, 2.25, 1.5, 0.75]
-    result = all_samples(as_users_run_it(clip_of(film(times, 1.0)) * cycles)[n : n + 42 : 2])
+    times, before = [0, 1, 2, 3, 2.25, 1.5, 0.75], math.ceil(len(PLAN.window) / 7)
+    result = all_samples(as_users_run_it(clip_of(film(times, 1.0)) * (2 * before + 3))[14 * before :][:42:2])
     truth = all_samples(clip_of(film(times)) * 3)
     scores = np.reshape(list(map(psnr, result, truth)), (3, 7))
     assert np.ptp(scores, axis=0).max() < 0.05
@@ -157,9 +144,9 @@ def test_memory_does_not_grow_with_the_frames_played(budget, threads, monkeypatc
     monkeypatch.setattr(painter, "Stream", partial(Stream, budget=budget))
     before = tensors_alive()
     clip = interpolate(there_and_back(size=(16, 16), velocity=(1, 0)) * 20, scene_threshold=0, shutter=360)
-    request(clip, range(40))
+    request(clip, range(80))
     early = tensors_alive()
-    request(clip, range(40, 160))
+    request(clip, range(80, 160))
     assert before < tensors_alive() == early
     del clip
     assert tensors_alive() == before

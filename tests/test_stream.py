@@ -11,6 +11,7 @@ from vsbin.models.flow_only import FlowInterpolator
 from vsbin.models.guided.config import DEFAULT, FAST
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.paper.network import PaperBIN
+from vsbin.stream.lifetimes import lifetimes
 from vsbin.stream.plan import FRAME, Job, Plan, Step, taps
 from vsbin.stream.stream import Request, Stream
 
@@ -127,4 +128,4 @@ def test_past_the_budget_the_result_used_longest_ago_goes():
 def test_a_plan_comes_back_from_the_cache_as_it_was(plan):
     restored = Plan.from_json(plan.to_json())
     assert restored == plan
-    assert restored.lifetimes == plan.lifetimes
+    assert lifetimes(restored) == lifetimes(plan)

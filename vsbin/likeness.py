@@ -1,5 +1,6 @@
 """How unlike two frames are, in a way that motion, flashes and fades do not raise."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ Array = NDArray[np.float32]
 THUMBNAIL = (36, 64)
 # Frames more unlike than this are parted by a cut.
 DEFAULT_THRESHOLD = 0.48
+# A cut is judged from its own pair of frames, and this many pairs on each side.
+CONTEXT = 1
 PATCH, PATCH_STEP = 12, 4
 # Shapes that match this well one way are not matched the other way too.
 PLAIN_MATCH = 0.15
@@ -24,6 +27,12 @@ class Unlikeness(NamedTuple):
 
     shapes: float
     overall: float  # lower where the colours are alike, as they stay in motion too wild to match
+
+
+def cut_score(pairs: Sequence[Unlikeness]) -> float:
+    """Of the middle pair. Wild motion lasts, so a lone break in the shapes is a cut even where colours are alike."""
+    before, pair, after = pairs
+    return max(pair.overall, pair.shapes - max(before.shapes, after.shapes) / 2)
 
 
 def unlikeness(first: Array, second: Array) -> Unlikeness:

@@ -62,7 +62,12 @@ class Backend[Buffer](ABC):
         return self.upload(np.full((1, 1, 1, 1), value, np.float32))
 
     def number(self, buffer: Buffer) -> float:
-        return float(self.download([buffer])()[0].item())
+        return self.start_number(buffer)()
+
+    def start_number(self, buffer: Buffer) -> Callable[[], float]:
+        """Reading it later waits only for the work that is queued now."""
+        fetch = self.download([buffer])
+        return lambda: float(fetch()[0].item())
 
     def kernels(self) -> Mapping[str, int]:
         """How many each loaded step runs, where the runtime tells."""

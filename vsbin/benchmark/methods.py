@@ -13,8 +13,10 @@ from vsbin.backends.graph import Layout
 from vsbin.benchmark import peers
 from vsbin.benchmark.watched import Watched
 from vsbin.filter.options import Options
+from vsbin.filter.plans import Plans
 from vsbin.filter.renderer import Renderer
 from vsbin.filter.timing import Timing
+from vsbin.filter.worker import Worker
 from vsbin.likeness import DEFAULT_THRESHOLD
 from vsbin.models.catalogue import Model, find_model
 from vsbin.stream.plan import Job
@@ -39,14 +41,15 @@ class Method:
         if self.name == "mvtools":
             return peers.mvtools(clip), None
         model = NETWORKS.get(self.name) or find_model(self.name)
-        plan = cached_plan(model, Job(shorter_side=min(clip.width, clip.height)))
+        plan = cached_plan(model, job := Job(shorter_side=min(clip.width, clip.height)))
         setup = Setup(model, self.precision, self.device, say=lambda _: None)
         backend = Watched(unprobed(self.backend, setup))
         if self.name == "rife":
             return peers.doubled_in_rgb(clip, plan, backend), backend
         backend.prepare(plan, Layout(clip.width, clip.height))
         options = filter_options(self.backend, self.device, self.precision)
-        return Renderer(plan, backend, options, Timing.of(clip, None, None, None)).applied_to(clip), backend
+        plans = Plans(model, job, options.deblurring)
+        return Renderer(clip, Timing.of(clip), options, plans, backend, Worker()).clip(), backend
 
 
 def filter_options(backend: str, device: int, precision: str) -> Options:

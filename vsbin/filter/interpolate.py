@@ -1,19 +1,23 @@
 """The filter's entry point: checks the request, and wires the clip to a renderer."""
 
+import dataclasses
 import os
+from collections.abc import Iterable
 from functools import partial
 
 import vapoursynth as vs
 
-from vsbin.backends.cache import cached_plan
 from vsbin.backends.choose import open_backend
 from vsbin.backends.graph import Layout
 from vsbin.errors import Refusal
 from vsbin.filter.options import Options, check_clip
-from vsbin.filter.renderer import Renderer
+from vsbin.filter.plans import Plans
+from vsbin.filter.renderer import Renderer, cached
+from vsbin.filter.replace import find_gaps, mended
 from vsbin.filter.timing import Timing
+from vsbin.filter.worker import Worker
 from vsbin.likeness import DEFAULT_THRESHOLD
-from vsbin.models.catalogue import find_model
+from vsbin.models.catalogue import Model, find_model
 from vsbin.stream.plan import Job
 
 PLUGIN_MISSING = "core.bin is not loaded; reinstall vsbin, and not as an editable install"
@@ -32,15 +36,17 @@ def Interpolate(
     device: int = 0,
     precision: str = "auto",
     dedup: int = 0,
+    times: Iterable[float] | None = None,
+    replace: Iterable[int] | None = None,
 ) -> vs.VideoNode:
-    """Removes motion blur and raises the frame rate. The format, size and duration stay as they are.
+    """Removes motion blur and changes the frame rate. The format and size stay as they are.
 
     Args:
         clip: YUV, RGB or grey, progressive, of constant format and size.
         model: "default", "fast", "flow", or the path of a checkpoint.
         shutter: The source's shutter angle in degrees, where 360 is one frame time. Estimated if unset.
         deblur: The share of the blur's length to remove. 0 keeps the source frames bit for bit.
-        factor: Multiplies the frame rate. 2 if unset.
+        factor: Multiplies the frame rate, by 0.01 to 100. 2 if unset.
         fpsnum: With `fpsden`, a target frame rate in place of `factor`.
         fpsden: 1 if unset.
         scene_threshold: From 0 to 1; lower finds more cuts. 0 trusts the clip's own properties alone.
@@ -48,6 +54,8 @@ def Interpolate(
         device: Which GPU.
         precision: "fp32", or "auto" for the back end's fastest type that keeps the picture.
         dedup: 1 replaces frames that only repeat the one before with motion spread evenly over the gap.
+        times: In place of a new rate, each output frame's position in the source, in frames and in any order.
+        replace: Damaged source frames, up to eight in a row. They are made anew, and never requested.
 
     Raises:
         vapoursynth.Error: With one line that names the cause.
@@ -67,23 +75,34 @@ def Interpolate(
         check_clip(clip)
         # Through core.bin, VapourSynth does this itself.
         clip = clip.std.GPUDownload() if clip.gpu_resident else clip
-        timing = Timing.of(clip, factor, fpsnum, fpsden)
-        job = Job(
-            deblur=deblur > 0,
-            in_part=0 < deblur < 1,
-            shutter_given=shutter is not None,
-            halfway_only=timing.ratio in (1, 2) and not dedup,
-            shorter_side=min(clip.width, clip.height),
-        )
+        timing = Timing.of(clip, factor, fpsnum, fpsden, times)
+        gaps = find_gaps(() if replace is None else replace, clip.num_frames)
         found = find_model(os.fspath(model))
-        plan = cached_plan(found, job)
+        job = Job(halfway_only=timing.halfway_only and not dedup, shorter_side=min(clip.width, clip.height))
+        plans = Plans(found, job, options.deblurring)
+        mending = _mending(found, job, options) if gaps else None
         sampling = clip.format.num_planes, clip.format.subsampling_w, clip.format.subsampling_h
         layout = Layout(clip.width, clip.height, *sampling)
-        runner = open_backend(backend, found, precision, device, plan, partial(_say, vs.core.core), layout)
+        runner = open_backend(backend, found, precision, device, plans.usual, partial(_say, vs.core.core), layout)
     except Refusal as refusal:
         raise vs.Error(f"Interpolate: {refusal}") from None
 
-    return Renderer(plan, runner, options, timing).applied_to(clip)
+    worker = Worker()
+    if mending:
+        # The good frames around a gap are read both to fill it and in their own right.
+        clip = cached(clip, 3 * max(len(gap.frames) + 1 for gap in gaps) + vs.core.num_threads + 2)
+        reach = len(mending[1].usual.window)
+        clip = mended(clip, gaps, lambda good, times: Renderer(good, times, *mending, runner, worker).clip(1), reach)
+    return Renderer(clip, timing, options, plans, runner, worker).clip()
+
+
+def _mending(model: Model, job: Job, options: Options) -> tuple[Options, Plans]:
+    """For making the frames that are replaced, with the blur that they would have had."""
+    options = dataclasses.replace(options, shutter=None, deblur=0, dedup=0)
+    try:
+        return options, Plans(model, job._replace(halfway_only=False), options.deblurring)
+    except Refusal as refusal:
+        raise Refusal(f"replace needs a model that makes frames at any time, but {refusal}") from None
 
 
 def _say(core: vs.Core, message: str) -> None:

@@ -1,13 +1,15 @@
 """Findings about single frames, kept for the frames played last."""
 
-from collections.abc import Callable
 
-REMEMBERED = 512
+class Recent[T](dict[int, T]):
+    """For one writer at a time. The entry that was added first makes way for a new one."""
 
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self._size = size
 
-def remembered[T](memory: dict[int, T], index: int, find: Callable[[], T]) -> T:
-    if index not in memory:
-        if len(memory) == REMEMBERED:
-            del memory[next(iter(memory))]
-        memory[index] = find()
-    return memory[index]
+    def add(self, index: int, found: T) -> T:
+        if len(self) >= self._size:
+            del self[next(iter(self))]
+        self[index] = found
+        return found

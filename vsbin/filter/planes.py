@@ -12,7 +12,7 @@ import numpy as np
 import vapoursynth as vs
 from numpy.typing import NDArray
 
-from vsbin.backends.base import Array, Backend, Fetch
+from vsbin.backends.base import Backend, Fetch
 from vsbin.colour import ycc_from_rgb
 from vsbin.stream.plan import FRAME, SMALL, Plan
 
@@ -28,7 +28,7 @@ def read_picture(backend: Backend[Any], frame: vs.VideoFrame, plan: Plan, step: 
     xp, size_multiple = backend.arrays, plan.size_multiple << plan.halvings
     height, width = frame.height + -frame.height % size_multiple, frame.width + -frame.width % size_multiple
     planes = []
-    for index, (zero, span) in enumerate(_scales(frame)):
+    for index, (zero, span) in enumerate(scales_of(frame)):
         down, across = (frame.format.subsampling_h, frame.format.subsampling_w) if index else (0, 0)
         plane = _padded(xp, backend.upload(np.asarray(frame[index])), height >> down, width >> across)
         for _ in range(plan.halvings if step == SMALL else 0):
@@ -58,19 +58,10 @@ def is_sound(frame: vs.VideoFrame) -> bool:
     return all(float(plane.min()) >= -BRIGHTEST and float(plane.max()) <= BRIGHTEST for plane in planes)
 
 
-def read_thumbnail(frame: vs.VideoFrame, size: tuple[int, int]) -> Array:
-    """Luma and any chroma, stacked."""
-    planes = [(_averaged(frame[index], size) - zero) / span for index, (zero, span) in enumerate(_scales(frame))]
-    return np.stack(_transform(ycc_from_rgb(), planes) if frame.format.color_family == vs.RGB else planes)
-
-
-def _averaged(plane: memoryview, size: tuple[int, int]) -> Array:
-    samples = np.asarray(plane)
-    for axis in (1, 0):
-        edges = np.arange(size[axis] + 1) * samples.shape[axis] // size[axis]
-        counts = np.expand_dims(np.diff(edges).clip(min=1), 1 - axis).astype(np.float32)
-        samples = np.add.reduceat(samples, edges[:-1], axis, np.float32) / counts
-    return samples
+def frame_bytes(clip: vs.VideoNode) -> int:
+    kind = clip.format
+    planes = 1 + (kind.num_planes - 1) / (1 << (kind.subsampling_w + kind.subsampling_h))
+    return round(clip.width * clip.height * kind.bytes_per_sample * planes)
 
 
 def write_picture(backend: Backend[Any], luma: Any, chroma: Any, sources: Sequence[vs.VideoFrame]) -> list[Any]:
@@ -80,7 +71,7 @@ def write_picture(backend: Backend[Any], luma: Any, chroma: Any, sources: Sequen
     if frame.format.color_family == vs.RGB:
         planes = _transform(np.linalg.inv(ycc_from_rgb()), planes)
     written = []
-    for index, (zero, span) in enumerate(_scales(frame)):
+    for index, (zero, span) in enumerate(scales_of(frame)):
         like = np.asarray(frame[index])
         samples = planes[index][: like.shape[0], : like.shape[1]] * span
         samples += zero
@@ -118,7 +109,7 @@ def _is_chroma(frame: vs.VideoFrame, index: int) -> bool:
     return frame.format.color_family == vs.YUV and index > 0
 
 
-def _scales(frame: vs.VideoFrame) -> list[tuple[int, int]]:
+def scales_of(frame: vs.VideoFrame) -> list[tuple[int, int]]:
     """For each plane, the code of black or of no colour, and the span of legal codes."""
     bits, count = frame.format.bits_per_sample, frame.format.num_planes
     if frame.format.sample_type == vs.FLOAT:

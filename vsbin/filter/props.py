@@ -1,13 +1,11 @@
-"""The properties of an output frame. It starts with all those of its source frame."""
+"""Reads and writes the properties that say when a frame is shown."""
 
 from fractions import Fraction
 
 import vapoursynth as vs
 
-
-def set_duration(frame: vs.VideoFrame, duration: Fraction | None) -> None:
-    if duration:
-        frame.props["_DurationNum"], frame.props["_DurationDen"] = duration.as_integer_ratio()
+# The properties hold 64 bits, and a sum of many odd durations could outgrow them.
+FINEST_DURATION = 10**12
 
 
 def duration_of(frame: vs.VideoFrame) -> Fraction | None:
@@ -17,16 +15,12 @@ def duration_of(frame: vs.VideoFrame) -> Fraction | None:
     return None
 
 
-def advance_time(frame: vs.VideoFrame, following: vs.VideoFrame, share: Fraction, nominal: Fraction | None) -> None:
-    """Moves `_AbsoluteTime` on by a share of the source frame's duration, which the frame still has."""
-    start, end = (each.props.get("_AbsoluteTime") for each in (frame, following))
-    if share and isinstance(start, float):
-        # The next frame's time may belong to another part of the source, so it comes last.
-        duration = duration_of(frame) or nominal or (max(end - start, 0) if isinstance(end, float) else 0)
-        frame.props["_AbsoluteTime"] = start + float(share * duration)
+def set_duration(frame: vs.VideoFrame, duration: Fraction | None) -> None:
+    if duration:
+        ratio = duration.limit_denominator(FINEST_DURATION).as_integer_ratio()
+        frame.props["_DurationNum"], frame.props["_DurationDen"] = ratio
 
 
-def mark_cut(frame: vs.VideoFrame, name: str, *, is_cut: bool, is_beside_it: bool) -> None:
-    """Of the output frames made from one source frame, only the one next to the cut is marked."""
-    if is_cut or name in frame.props:
-        frame.props[name] = int(is_beside_it and (is_cut or bool(frame.props[name])))
+def absolute_time(frame: vs.VideoFrame) -> float | None:
+    time = frame.props.get("_AbsoluteTime")
+    return time if isinstance(time, float) else None

@@ -1,106 +1,139 @@
-"""Makes one output frame from the source frames around it."""
+"""Makes one output frame: reads the notes around it, finds its shot, has its picture painted, and labels it."""
 
-import weakref
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import vapoursynth as vs
 
 from vsbin.backends.base import Backend
 from vsbin.errors import Refusal
-from vsbin.filter.options import Options
-from vsbin.filter.painter import Painter, Started
-from vsbin.filter.planes import alpha_of, filled
-from vsbin.filter.props import advance_time, duration_of, mark_cut, set_duration
+from vsbin.filter.coroutines import Coroutine, clip_made_by
+from vsbin.filter.held import HeldFrames
+from vsbin.filter.labels import Label
+from vsbin.filter.notes import Notes
+from vsbin.filter.options import OVERRIDES, Options
+from vsbin.filter.painter import Lacking, Order, Painter, Started
+from vsbin.filter.planes import alpha_of, filled, frame_bytes
+from vsbin.filter.plans import Plans, settings_of
+from vsbin.filter.playhead import Playhead, Visit
+from vsbin.filter.shots import Scan, position_among
 from vsbin.filter.timing import Timing
+from vsbin.filter.worker import Worker
 from vsbin.stream.plan import SHUTTER_ANGLE, Plan
 
+# For stepping back. A finished frame takes far less room than the results that it was made from.
 FRAMES_KEPT = 16
+# The most source frames that are asked for again at once.
+BATCH = 16
 
-_idle_workers: list[ThreadPoolExecutor] = []
 
-
-def _worker_for(owner: object) -> ThreadPoolExecutor:
-    """malloc keeps freed memory for each thread apart. So a clip has one, and leaves it to the next reload's clip."""
-    try:
-        worker = _idle_workers.pop()
-    except IndexError:
-        worker = ThreadPoolExecutor(1, "vsbin")
-    weakref.finalize(owner, _idle_workers.append, worker)
-    return worker
+def cached(clip: vs.VideoNode, frames: int) -> vs.VideoNode:
+    """On a node of our own, so that the user's keeps its settings."""
+    clip = clip.std.SetFrameProps()
+    clip.std.SetVideoCache(mode=int(frames > 0), fixedsize=1, maxsize=frames)
+    return clip
 
 
 class Renderer:
-    """Two ModifyFrame callbacks, so that a GPU starts on one frame while another is being fetched.
+    def __init__(
+        self,
+        source: vs.VideoNode,
+        timing: Timing,
+        options: Options,
+        plans: Plans,
+        backend: Backend[Any],
+        worker: Worker,
+    ) -> None:
+        self._source = cached(source, 0)
+        self._timing, self._options, self._plans = timing, options, plans
+        self._playhead = Playhead()
+        self._held = HeldFrames(self._playhead, frame_bytes(source))
+        self._notes = Notes(self._source, options, self._held)
+        self._painter, self._worker = Painter(backend), worker
 
-    VapourSynth calls each for one frame at a time, in any order.
-    """
+    def clip(self, frames_kept: int = FRAMES_KEPT) -> vs.VideoNode:
+        made = clip_made_by(self._frame, self._timing.blank_output(self._source))
+        return vs.core.bin.InternalRaiseErrors(cached(made, frames_kept))
 
-    def __init__(self, plan: Plan, backend: Backend[Any], options: Options, timing: Timing) -> None:
-        self._backend, self._timing = backend, timing
-        self._painter = Painter(plan, backend, options)
-        self._offsets = self._painter.shots.offsets
-        self._started: dict[int, Started | str] = {}
-        self._worker = _worker_for(self)
+    def _frame(self, n: int) -> Coroutine[vs.VideoFrame]:
+        label = Label(self._timing, n, self._source)
+        with self._playhead.visit(label.moment) as visit:
+            scan, window = Scan(self._notes, self._options, visit), self._plans.usual.window
+            # All at once, so that a decoder gets them in order.
+            first, last = label.index + window[0], label.index + window[-1]
+            visit.claim(first, last)
+            yield from scan.read(min(first, label.first), max(last, label.last))
+            moment = label.shown_moment(scan)
+            note = scan.notes[math.floor(moment)]
+            if note.refusal:
+                raise Refusal(note.refusal)
+            order = yield from self._order(moment, scan, visit)
+            started = yield from self._painted(order)
+        self._held.keep_only(visit.still_to_play())
 
-    def applied_to(self, clip: vs.VideoNode) -> vs.VideoNode:
-        # The window outgrows VapourSynth's own cache, and the source would be decoded again for each output frame.
-        # On a node of our own, the user's keeps its settings.
-        clip = clip.std.SetFrameProps()
-        clip.std.SetVideoCache(mode=1, fixedsize=1, maxsize=len(self._offsets) + vs.core.num_threads)
-        # Neighbours are declared as inputs, because asking for a frame inside a callback can deadlock.
-        neighbours = [self._timing.source_frames(clip, offset) for offset in self._offsets]
-        for node in neighbours:
-            # Or each seek would leave a whole window of frames behind.
-            node.std.SetVideoCache(mode=0)
-        blank = self._timing.blank_output(clip)
-        started = vs.core.std.ModifyFrame(blank, neighbours, self._begin)
-        finished = vs.core.std.ModifyFrame(blank, [*neighbours, started], self._finish)
-        # For stepping back. A finished frame takes far less room than the results that it was made from.
-        finished.std.SetVideoCache(mode=1, fixedsize=1, maxsize=FRAMES_KEPT)
-        return vs.core.bin.InternalRaiseErrors(finished)
+        frame = filled(started.source, started.colour)
+        if started.alpha:
+            frame.props["_Alpha"] = filled(alpha_of(started.source), started.alpha)
+        if note.repeat_props is not None:
+            _take_props(frame, note.repeat_props)
+        frame.props.update({SHUTTER_ANGLE: 0.0} | started.numbers)
+        label.write(frame, scan)
+        return frame
 
-    def _begin(self, n: int, f: Sequence[vs.VideoFrame]) -> vs.VideoFrame:
-        self._started[n] = self._start(n, f)
-        return f[0]
+    def _order(self, moment: Fraction, scan: Scan, visit: Visit) -> Coroutine[Order]:
+        index, window = math.floor(moment), self._plans.usual.window
+        while True:
+            shot = yield from scan.shot_around(index, window)
+            plan = self._plan_for(shot, scan)
+            if plan.window.start >= window.start and plan.window.stop <= window.stop:
+                break
+            window = range(min(plan.window.start, window.start), max(plan.window.stop, window.stop))
+        place, time = position_among(shot, moment)
+        return Order(
+            plan=plan,
+            shot=shot,
+            place=place,
+            time=time,
+            frame_settings={number: settings_of(scan.notes[number].deblurring) for number in shot},
+            properties=self._plan_for([shot[place]], scan).properties,
+            backward=visit.backward,
+            slack=partial(self._playhead.slack, visit),
+        )
 
-    def _finish(self, n: int, f: Sequence[vs.VideoFrame]) -> vs.VideoFrame:
-        (index, time), window = self._timing.position(n), f[:-1]
-        source = window[self._offsets.index(0)]
-        # VapourSynth skips `_begin` when it has that frame cached.
-        started = self._started.pop(n, None) or self._start(n, window)
-        if isinstance(started, str):
-            # The native plugin turns this into the frame's error.
-            failed = source.copy()
-            failed.props["BinError"] = f"Interpolate: {started}"
-            return failed
-
-        result = filled(source, started.colour)
-        if started.alpha and (alpha := alpha_of(source)):
-            result.props["_Alpha"] = filled(alpha, started.alpha)
-        result.props.update({SHUTTER_ANGLE: 0.0} | started.numbers)
-        following = window[self._offsets.index(1)]
-        advance_time(result, following, time, self._timing.ratio / self._timing.rate if self._timing.rate else None)
-        set_duration(result, self._timing.duration(duration_of(source)))
-        is_first, is_last = (self._timing.position(n + side)[0] != index for side in (-1, 1))
-        mark_cut(result, "_SceneChangePrev", is_cut=0 < index == started.shot[0], is_beside_it=is_first)
-        is_cut = self._timing.source_length - 1 > index == started.shot[-1]
-        mark_cut(result, "_SceneChangeNext", is_cut=is_cut, is_beside_it=is_last)
-        return result
-
-    def _start(self, n: int, window: Sequence[vs.VideoFrame]) -> Started | str:
-        """Or why it cannot."""
-        index, time = self._timing.position(n)
-        numbered = zip((index + offset for offset in self._offsets), window, strict=True)
-        frames = {number: frame for number, frame in numbered if 0 <= number < self._timing.source_length}
-        if frames[index].props.get("_FieldBased"):
-            return f"frame {index} is interlaced; deinterlace the clip, or use std.SetFieldBased(0) if it is not"
+    def _plan_for(self, numbers: list[int], scan: Scan) -> Plan:
         try:
-            return self._worker.submit(self._painter.start, frames, index, time).result()
+            return self._plans.serving({scan.notes[number].deblurring for number in numbers})
         except Refusal as refusal:
-            return str(refusal)
-        except Exception as error:
-            if not self._backend.is_out_of_memory(error):
-                raise
-            return 'the device is out of memory; close other programs that use it, scale down, or use model="fast"'
+            frames = f"frames {numbers[0]} to {numbers[-1]}"
+            raise Refusal(f"{' or '.join(OVERRIDES)} in {frames} cannot apply: {refusal}") from None
+
+    def _painted(self, order: Order) -> Coroutine[Started]:
+        """Asks again for frames that were noted earlier and are no longer held, in ever larger batches."""
+        lent: dict[int, vs.VideoFrame] = {}
+        asked: set[int] = set()
+        while True:
+            paint = partial(self._painter.start, order, lambda number: lent.get(number) or self._held.get(number))
+            outcome = yield from self._worker.run(paint)
+            if isinstance(outcome, Refusal):
+                raise Refusal(*outcome.args)
+            if not isinstance(outcome, Lacking):
+                return outcome
+            # A batch is let go once it is passed. If the work comes back to it, all stay, so that it must end.
+            if outcome.number not in asked:
+                lent.clear()
+            lacking = [n for n in order.shot if n == outcome.number or (n > outcome.number and not self._held.get(n))]
+            batch = lacking[: min(len(asked) + 1, BATCH)]
+            frames = yield [(self._source, number) for number in batch]
+            asked.update(batch)
+            for number, frame in zip(batch, frames, strict=True):
+                lent[number] = frame
+                self._held.add(number, frame)
+
+
+def _take_props(frame: vs.VideoFrame, plain: Mapping[str, Any]) -> None:
+    """A repeat's own properties. Those that are frames stay as its picture has them."""
+    frames = {name: value for name, value in frame.props.items() if isinstance(value, vs.RawFrame)}
+    frame.props = frames | dict(plain)

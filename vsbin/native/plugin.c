@@ -102,7 +102,8 @@ VS_EXTERNAL_API(void) VapourSynthPluginInit2(VSPlugin *plugin, const VSPLUGINAPI
     api->registerFunction("Interpolate",
                           "clip:vnode;model:data:opt;shutter:float:opt;deblur:float:opt;factor:float:opt;"
                           "fpsnum:float:opt;fpsden:float:opt;scene_threshold:float:opt;"
-                          "backend:data:opt;device:int:opt;precision:data:opt;dedup:float:opt;",
+                          "backend:data:opt;device:int:opt;precision:data:opt;dedup:float:opt;"
+                          "times:float[]:opt:empty;replace:float[]:opt:empty;",
                           "clip:vnode;", interpolate, NULL, plugin);
     api->registerFunction("InternalHandOver", "func:func;", "", receive, NULL, plugin);
     api->registerFunction("InternalRaiseErrors", "clip:vnode;", "clip:vnode;", raise_errors, NULL, plugin);

@@ -8,8 +8,10 @@ from typing import NamedTuple, Self
 
 # The steps that the filter supplies: a source frame's `luma`, `chroma` and `matrix`, whole and at the working size.
 FRAME, SMALL = "frame", "small"
-# Numbers that come with a request: `time` and `shutter`, both in frames, and `deblur`.
+# Numbers from the filter: an output frame's `time`, and a source frame's `shutter`, both in frames, and `deblur`.
 SETTING = "setting"
+# A number that the host reads is started this many frames early, so that reading it never drains a GPU's queue.
+LOOKAHEAD = 1
 
 PICTURE = ("luma", "chroma")
 # The property that every output frame has. It is in degrees.
@@ -115,13 +117,19 @@ class Plan:
         return replace(self, steps={name: self.steps[name] for name in self.order if name in self.steps})
 
     @cached_property
-    def frames_read(self) -> dict[str, list[int]]:
-        """For each name, the offsets of the source frames that it depends on."""
-        frames: dict[str, list[int]] = {}
+    def reach(self) -> dict[str, tuple[int, int]]:
+        """For each name, the offsets of the first and the last source frame that it depends on."""
+        return self._reach(0)
+
+    def _reach(self, lookahead: int) -> dict[str, tuple[int, int]]:
+        reach: dict[str, tuple[int, int]] = {}
         for name in self.order:
-            offsets = {near + far for earlier, near in self.reads(name) for far in frames[earlier]}
-            frames[name] = [0] if name in (FRAME, SMALL) else sorted(offsets)
-        return frames
+            reads = self.reads(name)
+            if branch := self.branches.get(name):
+                reads.add((self.linked(branch.on.step), branch.on.offset + lookahead))
+            offsets = [near + far for earlier, near in reads for far in reach[earlier]] or [0]
+            reach[name] = min(offsets), max(offsets)
+        return reach
 
     @cached_property
     def settings_read(self) -> dict[str, list[str]]:
@@ -134,42 +142,11 @@ class Plan:
         return settings
 
     @cached_property
-    def lifetimes(self) -> dict[str, set[tuple[int, int]]]:
-        """Playing forward, the spans of offsets from the output frame in which each result is worth keeping.
-
-        Most have one, from where they are last read to where they are made. A halved frame is cheap to read again,
-        so it is not kept between the steps that look far ahead and the others.
-        """
-        # With the branches one way or the other, different steps lead.
-        ways = [self._spans(way) for way in ("then", "otherwise")]
-        offsets = {name: [offset for spans in ways for offset in spans.get(name, ())] for name in self.order}
-        lifetimes = {name: {(min(each), max(each))} if each else set() for name, each in offsets.items()}
-        lifetimes[SMALL] = {
-            (made + min(reach), made + max(reach))
-            for spans in ways
-            for name, (_, made) in spans.items()
-            if (reach := [offset for earlier, offset in self.reads(name) if earlier == SMALL])
-        }
-        return lifetimes
-
-    def _spans(self, way: str) -> dict[str, tuple[int, int]]:
-        spans = dict.fromkeys(self.ends, (0, 0))
-        for name in filter(spans.__contains__, reversed(self.order)):
-            last_read, made = spans[name]
-            if branch := self.branches.get(name):
-                reads = {(self.linked(branch.on.step), branch.on.offset), (self.linked(getattr(branch, way)), 0)}
-            else:
-                # A step reads only when it is made, where a branch reads whenever it is read.
-                reads, last_read = self.reads(name), made
-            for earlier, offset in reads:
-                low, high = spans.get(earlier, (last_read + offset, made + offset))
-                spans[earlier] = min(low, last_read + offset), max(high, made + offset)
-        return spans
-
-    @property
     def window(self) -> range:
         """The offsets of all frames that an output frame needs. Both neighbours are in it, to find cuts."""
-        offsets = {-1, 1}.union(*(self.frames_read[name] for name in self.ends))
+        reach = self._reach(LOOKAHEAD)
+        offsets = [-1, 1, *(offset for name in self.ends for offset in reach[name])]
+        offsets += [reach[self.linked(tap.step)][1] + LOOKAHEAD for tap, _ in self.properties.values()]
         return range(min(offsets), max(offsets) + 1)
 
     def to_json(self) -> str:

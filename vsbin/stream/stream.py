@@ -1,17 +1,20 @@
 """Runs the steps that a frame needs, and remembers recent results."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
-from vsbin.stream.plan import FRAME, SETTING, SMALL, Plan, Tap
+from vsbin.stream.lifetimes import lifetimes
+from vsbin.stream.plan import LOOKAHEAD, SETTING, Plan, Tap
 from vsbin.stream.results import Result, Results
 
-# In bytes. Forward play at 1080p needs a little more, and gets it.
+# In bytes. Forward play at 1080p needs more, and gets it.
 BUDGET = 128 << 20
 # While a frame is being made, results this many places behind it are likely to be read again.
-NEAR = 6
+NEAR = 8
+# An output frame that makes more results than the first is a seek, which then trims after each few.
+SEEK, SEEK_TRIMS_EVERY = 32, 8
 
 
 class Runner(Protocol):
@@ -31,78 +34,134 @@ class Request:
     shot: Sequence[int]
     # Of the output frame.
     place: int
-    # From FRAME or SMALL, and a source frame's number.
+    # From a name that the plan reads and has no step for, and a source frame's number.
     read_frame: Callable[[str, int], Mapping[str, Any]]
+    # Of the output frame. Any other setting is a source frame's own, and never changes.
     settings: Mapping[str, float]
+    frame_settings: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
     # Pictures that share frame numbers, as colour and alpha do, need names of their own.
     layer: str = ""
+    # What to keep: whether the clip plays backward, and how many frames before and after this one others stand.
+    backward: bool = False
+    slack: tuple[int, int] = (0, 0)
 
     def frame_at(self, place: int) -> int:
         return self.shot[min(max(place, 0), len(self.shot) - 1)]
+
+    def frames_at(self, first: int, last: int) -> tuple[int, ...]:
+        if first >= 0 and last < len(self.shot):
+            return tuple(self.shot[first : last + 1])
+        return tuple(map(self.frame_at, range(first, last + 1)))
+
+    def setting(self, name: str, place: int) -> float:
+        return self.settings[name] if name in self.settings else self.frame_settings[self.frame_at(place)][name]
 
 
 class Stream:
     """Results are keyed on exactly the frames and settings they depend on, so the cache can only save time."""
 
-    def __init__(self, plan: Plan, runner: Runner, budget: int = BUDGET) -> None:
-        self._plan, self._runner, self._budget = plan, runner, budget
-        self.results = Results[Any]()
+    def __init__(
+        self,
+        plan: Plan,
+        runner: Runner,
+        budget: int = BUDGET,
+        *,
+        results: Results[Any] | None = None,
+        start_number: Callable[[Any], Callable[[], float]] | None = None,
+    ) -> None:
+        """Plans of one model may share `results`. `start_number` begins to bring a number to the host."""
+        self.plan, self.results = plan, results or Results[Any]()
+        self._runner, self._budget = runner, budget
+        self._start_number = start_number or (lambda buffer: partial(runner.number, buffer))
+        self._constant = lru_cache(32)(runner.constant)
+        self._links = {name: plan.linked(name) for name in plan.links}
+        self._inputs = {name: _by_result(step.inputs) for name, step in plan.steps.items()}
+        self._lifetimes = {backward: lifetimes(plan, backward=backward) for backward in (False, True)}
+        self._made = 0  # since the last output frame
 
     def chosen(self, name: str, place: int, request: Request) -> str:
         """The step that a link or a branch stands for."""
-        name = self._plan.linked(name)
-        if not (branch := self._plan.branches.get(name)):
+        name = self._links.get(name, name)
+        if not (branch := self.plan.branches.get(name)):
             return name
-        return self.chosen(
-            branch.then if self.number(branch.on, place, request) > 0 else branch.otherwise, place, request
-        )
+        side = branch.then if self.number(branch.on, place, request) > 0 else branch.otherwise
+        return self.chosen(side, place, request)
 
     def result(self, name: str, place: int, request: Request) -> Mapping[str, Any]:
         return self._result(self.chosen(name, place, request), place, request).values
 
     def number(self, tap: Tap, place: int, request: Request) -> float:
-        step = self.chosen(tap.step, place + tap.offset, request)
+        place += tap.offset
+        step = self.chosen(tap.step, place, request)
         if step == SETTING:
-            return request.settings[tap.output]
-        result = self._result(step, place + tap.offset, request)
-        if tap.output not in result.numbers:
-            result.numbers[tap.output] = self._runner.number(result.values[tap.output])
-        return result.numbers[tap.output]
+            return request.setting(tap.output, place)
+        numbers = self._started(step, tap.output, place, request)
+        if callable(number := numbers[tap.output]):
+            numbers[tap.output] = number = number()
+            if not request.backward and place + LOOKAHEAD < len(request.shot):
+                self._started(step, tap.output, place + LOOKAHEAD, request)
+        return number
 
     def trim(self, request: Request) -> None:
-        """Comes back within the budget, but keeps what playing on will read."""
-        self.results.trim(self._budget, partial(self._is_read_later, request))
+        """Ends an output frame. It comes back within the budget, but keeps what playing on will read."""
+        self._made = 0
+        self.results.trim(self._budget, self._read_later(request))
 
-    def _is_read_later(self, request: Request, result: Result[Any]) -> bool:
-        # What depends on the time serves one output frame.
-        return "time" not in self._plan.settings_read[result.step] and any(
-            request.frame_at(request.place + first) <= result.frame <= request.frame_at(request.place + last)
-            for first, last in self._plan.lifetimes[result.step]
-        )
+    def _started(self, step: str, output: str, place: int, request: Request) -> dict[str, float | Callable[[], float]]:
+        result = self._result(step, place, request)
+        if output not in result.numbers:
+            result.numbers[output] = self._start_number(result.values[output])
+        return result.numbers
+
+    def _read_later(self, request: Request) -> Callable[[Result[Any]], bool]:
+        frames = {step: _frames(request, *span) for step, span in self._lifetimes[request.backward].items()}
+        return lambda result: result.frame in frames.get(result.step, ())
 
     def _make_room(self, place: int, request: Request) -> None:
-        """A seek drops what stands outside its shot, and then, as it runs through the window, what it has passed."""
-        first, last = request.shot[0], request.shot[-1]
-        self.results.trim(self._budget // 4, lambda result: first <= result.frame <= last)
-        near = request.frame_at(min(place, request.place) - NEAR)
-        self.results.trim(self._budget, lambda result: result.frame >= near or self._is_read_later(request, result))
+        """A seek drops what stands outside its window, and then, as it runs through that, what it has passed."""
+        window = _frames(request, self.plan.window[0], self.plan.window[-1])
+        self.results.trim(self._budget // 4, lambda result: result.frame in window)
+        near = request.frame_at(min(place, request.place) - NEAR) - request.slack[0]
+        is_read_later = self._read_later(request)
+        self.results.trim(self._budget, lambda result: result.frame >= near or is_read_later(result))
 
     def _result(self, step: str, place: int, request: Request) -> Result[Any]:
-        def make() -> Result[Any]:
+        first, last = self.plan.reach[step]
+        settings = tuple(map(request.settings.get, self.plan.settings_read[step]))
+        key = request.layer, step, request.frames_at(place + first, place + last), settings
+        if not (result := self.results.get(key)):
+            values = self._made_values(step, place, request)
+            result = Result(step, request.frame_at(place), values, sum(value.nbytes for value in values.values()))
+            self.results.add(key, result)
+        return result
+
+    def _made_values(self, step: str, place: int, request: Request) -> Mapping[str, Any]:
+        self._made += 1
+        if self._made >= SEEK and self._made % SEEK_TRIMS_EVERY == 0:
             self._make_room(place, request)
-            frame = request.frame_at(place)
-            if step in (FRAME, SMALL):
-                values = request.read_frame(step, frame)
+        if step not in self._inputs:
+            return request.read_frame(step, request.frame_at(place))
+        inputs = dict.fromkeys(tap.name for tap in self.plan.steps[step].inputs)
+        for (name, offset), outputs in self._inputs[step].items():
+            at = place + offset
+            if (earlier := self.chosen(name, at, request)) == SETTING:
+                inputs.update((tap, self._constant(request.setting(output, at))) for tap, output in outputs)
             else:
-                inputs = {tap.name: self._value(tap, place, request) for tap in self._plan.steps[step].inputs}
-                values = self._runner.run(step, inputs)
-            return Result(step, frame, values, sum(value.nbytes for value in values.values()))
+                values = self._result(earlier, at, request).values
+                inputs.update((tap, values[output]) for tap, output in outputs)
+        return self._runner.run(step, inputs)
 
-        frames = tuple(request.frame_at(place + offset) for offset in self._plan.frames_read[step])
-        settings = tuple(request.settings[name] for name in self._plan.settings_read[step])
-        return self.results.get((request.layer, step, frames, settings), make)
 
-    def _value(self, tap: Tap, place: int, request: Request) -> Any:
-        if self._plan.linked(tap.step) == SETTING:
-            return self._runner.constant(request.settings[tap.output])
-        return self.result(tap.step, place + tap.offset, request)[tap.output]
+def _by_result(inputs: Sequence[Tap]) -> dict[tuple[str, int], list[tuple[str, str]]]:
+    """Each result that a step reads, with the names of the taps on it and their outputs."""
+    grouped: dict[tuple[str, int], list[tuple[str, str]]] = {}
+    for tap in inputs:
+        grouped.setdefault((tap.step, tap.offset), []).append((tap.name, tap.output))
+    return grouped
+
+
+def _frames(request: Request, first: int, last: int) -> range:
+    """The frames at these offsets from the output frame, or from the others. Those may stand beyond a cut."""
+    own, (before, after) = request.frame_at(request.place), request.slack
+    start = min(request.frame_at(request.place + first), own + first)
+    return range(start - before, max(request.frame_at(request.place + last), own + last) + after + 1)

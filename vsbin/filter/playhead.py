@@ -1,0 +1,89 @@
+"""The output frames that are being made, so that caches can keep what they will read, in whatever order they end."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+
+# Output frames this few source frames apart are parts of one run of play.
+NEARBY = 128
+# The direction of play is that of most of this many steps.
+STEPS = 7
+# Full frames are held this far behind the output frame, for a repeat's picture or a request that comes late.
+TRAIL = 4
+
+
+class Visit:
+    """One output frame, while it is being made."""
+
+    def __init__(self, index: int, backward: bool) -> None:
+        self.index, self.backward = index, backward
+        # The frames that it wants held, and those that it has notes of.
+        self.claimed = self.seen = range(index, index + 1)
+        # Of the nearby visits that were open at the same time, the one furthest on.
+        self.leader = index
+
+    def claim(self, first: int, last: int) -> None:
+        first, last = (
+            (first, min(last, self.index + TRAIL)) if self.backward else (max(first, self.index - TRAIL), last)
+        )
+        self.claimed = _joined(self.claimed, range(first, last + 1))
+
+    def scanned(self, frames: range) -> None:
+        self.seen = _joined(self.seen, frames)
+
+    def meet(self, index: int) -> None:
+        self.leader = min(self.leader, index) if self.backward else max(self.leader, index)
+
+    def still_to_play(self) -> range:
+        """The frames seen that later output frames will show."""
+        lead = self.leader - self.index
+        if self.backward:
+            return range(self.seen.start + lead, min(self.seen.stop, self.index + TRAIL))
+        return range(self.index - TRAIL, self.seen.stop + lead)
+
+
+class Playhead:
+    """For any thread. A race can only cost time."""
+
+    def __init__(self) -> None:
+        self._open: set[Visit] = set()
+        self._last = Fraction(0)
+        self._steps = deque[int](maxlen=STEPS)
+
+    @property
+    def visits(self) -> list[Visit]:
+        return list(self._open)
+
+    @contextmanager
+    def visit(self, moment: Fraction) -> Iterator[Visit]:
+        step, self._last = moment - self._last, moment
+        if abs(step) > NEARBY:
+            self._steps.clear()
+        elif step:
+            self._steps.append(1 if step > 0 else -1)
+        visit = Visit(math.floor(moment), backward=sum(self._steps.copy()) < -1)
+        if abs(step) <= TRAIL:
+            # It may have been overtaken by one that has already ended.
+            visit.meet(math.floor(moment - step))
+        for other in self._nearby(visit):
+            other.meet(visit.index)
+            visit.meet(other.index)
+        self._open.add(visit)
+        try:
+            yield visit
+        finally:
+            self._open.discard(visit)
+
+    def slack(self, visit: Visit) -> tuple[int, int]:
+        """How many frames before this visit and after it others stand, whose results must be kept."""
+        others = [visit.index, visit.leader, *(other.index for other in self._nearby(visit))]
+        return visit.index - min(others), max(others) - visit.index
+
+    def _nearby(self, visit: Visit) -> list[Visit]:
+        return [other for other in self.visits if abs(other.index - visit.index) <= NEARBY]
+
+
+def _joined(first: range, second: range) -> range:
+    return range(min(first.start, second.start), max(first.stop, second.stop))
