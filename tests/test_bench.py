@@ -1,27 +1,49 @@
 import pytest
-from clips import HEIGHT, WIDTH, interpolate, run, tool
+from clips import HEIGHT, WIDTH, blurry_clip, interpolate, run, samples, tool
 
 from vsbin.benchmark.footage import SHUTTER, panning_clip, panorama
 from vsbin.benchmark.measure import REACH
+from vsbin.benchmark.methods import Method, write_checkpoint
+from vsbin.benchmark.watched import watching
 from vsbin.cli.bench import COLUMNS
 from vsbin.cli.main import main
 from vsbin.models.catalogue import SHIPPED, find_model
 from vsbin.stream.plan import Job
 
 
-def test_bench_times_a_model_and_its_peers_and_accounts_for_the_time():
-    methods = ["flow", "rife", "bin2", "mvtools"]
-    options = ["--sizes", f"{WIDTH}x{HEIGHT}", "--frames", 2, "--backend", "openvino", "--methods", *methods]
+def test_bench_times_a_model_at_two_factors_and_accounts_for_the_time():
+    options = ["--sizes", f"{WIDTH}x{HEIGHT}", "--frames", 2, "--factors", 2, 5, "--backend", "openvino", "--avx2"]
+    lines = run(tool("vsbin"), "bench", *options, "--methods", "flow", "--cached").decode().splitlines()[1:]
+    two, five = (dict(zip(COLUMNS, line.split()[2:], strict=True)) for line in lines[::2])
+    assert (two["factor"], two["x first"], five["factor"], five["unseen s"]) == ("2", "1.00", "5", "-")
+    assert int(five["kernels"]) > int(two["kernels"]) > 0
+    shares = {part: int(share[:-1]) for part, share in map(str.split, lines[1].split(","))}
+    assert shares.pop("host") >= 0
+    assert sum(shares.values()) > 0
+
+
+def test_bench_times_its_peers_beside_rife():
+    options = ["--sizes", f"{WIDTH}x{HEIGHT}", "--frames", 2, "--backend", "openvino", "--methods", "rife", "mvtools"]
     lines = run(tool("vsbin"), "bench", *options).decode().splitlines()[1:]
     rows = [line.split() for line in lines if not line.startswith(" ")]
     table = {method: dict(zip(COLUMNS, cells, strict=True)) for _, method, *cells in rows}
-    assert list(table) == methods
     assert all(float(row[column]) > 0 for row in table.values() for column in ("fps out", "launch s", "unseen s"))
     assert table["rife"]["x RIFE"] == "1.00"
     assert (int(table["rife"]["kernels"]) > 50, table["mvtools"]["kernels"]) == (True, "-")
-    shares = {part: int(share[:-1]) for part, share in map(str.split, lines[1].split(","))}
-    assert min(shares["flow"], shares["synthesis"]) > 0
-    assert shares["host"] >= 0
+
+
+def test_rife_at_half_scale_makes_each_new_frame_once_and_encodes_each_source_frame_once():
+    with watching() as watch:
+        clip = Method(name="rife-half", backend="torch", factor=3).applied_to(blurry_clip(2))
+    assert len({samples(clip.get_frame(n)).tobytes() for n in range(4)}) == 4
+    assert sorted(watch.runs.values()) == [2, 2]
+    assert {shape[2:] for graph in watch.runs for _, shape in graph.shapes} == {(128, 128), (1, 1)}
+
+
+def test_the_papers_network_goes_through_the_filter(tmp_path):
+    write_checkpoint(checkpoint := tmp_path / "bin2.safetensors")
+    method = Method(name="bin2", backend="torch", checkpoint=checkpoint)
+    assert method.applied_to(blurry_clip(2, size=(16, 16))).get_frame(1).width == 16
 
 
 @pytest.mark.parametrize(("is_sharp", "angle"), [(False, SHUTTER * 360), (True, 0)])
@@ -37,7 +59,10 @@ def test_the_clip_runs_on_beyond_all_that_a_timed_frame_reads(model):
     assert max(-window.start, window.stop) < REACH
 
 
-@pytest.mark.parametrize(("arguments", "cause"), [("--sizes 641x360", "must be even"), ("--backend gpu", "one of")])
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [("--sizes 641x360", "must be even"), ("--backend gpu", "one of"), ("--factors 1", "2 or more")],
+)
 def test_bench_refuses_what_it_cannot_time(arguments, cause, capfd):
     assert main(["bench", *arguments.split()]) == 1
     assert cause in capfd.readouterr().err

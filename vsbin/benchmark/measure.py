@@ -13,6 +13,7 @@ import vapoursynth as vs
 
 from vsbin.benchmark.footage import panning_clip
 from vsbin.benchmark.methods import Method
+from vsbin.benchmark.watched import watching
 
 # Source frames that are played before the clock starts.
 LEAD = 3
@@ -26,7 +27,7 @@ class Case:
     size: tuple[int, int]
     frames: int
     panorama: Path  # painted beforehand, so that no launch pays for it
-    cache: Path
+    cache: Path | None  # None for the user's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,7 @@ class Figures:
     """Times are in seconds. What a method does not have is NaN."""
 
     frame: float  # for each source frame
+    processor: float  # the same, of all cores together
     launch: float  # of the process, to its first new frame
     reload: float
     seek: float
@@ -48,30 +50,30 @@ def clip_length(frames: int) -> int:
 
 
 def launch(case: Case, launched: float) -> float:
-    case.method.applied_to(_source(case))[0].get_frame(1)
+    case.method.applied_to(_source(case)).get_frame(1)
     return time.time() - launched
 
 
 def measure(case: Case, launched: float) -> Figures:
-    source = _source(case)
-    clip, backend = case.method.applied_to(source)
+    source, factor = _source(case), case.method.factor
+    with watching() as watch:
+        clip = case.method.applied_to(source)
     clip.get_frame(1)
     first = time.time() - launched
-    _play(clip[: 2 * LEAD])
-    if backend:
-        backend.seconds.clear()
-        backend.runs.clear()
-    playing, shutter = _play(clip[2 * LEAD : 2 * (LEAD + case.frames)])
-    seconds, runs = (dict(backend.seconds), backend.runs.copy()) if backend else ({}, None)
-    seek = _play(clip[1 - 2 * REACH])[0]
+    _play(clip[: factor * LEAD])
+    watch.clear()
+    used = time.process_time()
+    playing, shutter = _play(clip[factor * LEAD : factor * (LEAD + case.frames)])
+    used, seconds, kernels = time.process_time() - used, dict(watch.seconds), watch.kernels()
+    seek = _play(clip[1 - factor * REACH])[0]
     megabytes = _peak_megabytes()
-    kernels = sum(count * runs[step] for step, count in backend.kernels().items()) if backend and runs else 0
 
-    del clip, backend
+    del clip, watch
     reloaded = time.perf_counter()
-    case.method.applied_to(source)[0].get_frame(1)
+    case.method.applied_to(source).get_frame(1)
     return Figures(
         frame=playing / case.frames,
+        processor=used / case.frames,
         launch=first,
         reload=time.perf_counter() - reloaded,
         seek=seek,
@@ -83,7 +85,8 @@ def measure(case: Case, launched: float) -> Figures:
 
 
 def _source(case: Case) -> vs.VideoNode:
-    os.environ["VSBIN_CACHE"] = str(case.cache)
+    if case.cache:
+        os.environ["VSBIN_CACHE"] = str(case.cache)
     return panning_clip(np.load(case.panorama), case.size, clip_length(case.frames))
 
 
