@@ -1,7 +1,7 @@
 from vsbin.backends.graph import Layout
 from vsbin.backends.survey import graphs_for
+from vsbin.filter.plans import clip_job
 from vsbin.models.catalogue import find_model
-from vsbin.stream.plan import Job
 
 
 def layout_of(clip):
@@ -11,5 +11,5 @@ def layout_of(clip):
 def graphs_of(name, clip, precision):
     """The graphs that the filter would build for a clip."""
     model = find_model(str(name))
-    plan = model.build().plan(Job(shorter_side=min(clip.width, clip.height)))
+    plan = model.build().whole_plan(clip_job(clip))
     return graphs_for(model, plan, layout_of(clip), precision)

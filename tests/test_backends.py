@@ -1,7 +1,6 @@
 import gc
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -9,17 +8,17 @@ import pytest
 import torch
 import vapoursynth as vs
 from clips import all_samples, blurry_clip, interpolate, psnr, run, samples
-from graphs import layout_of
+from graphs import graphs_of
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from vsbin.backends import choose, sharing
 from vsbin.backends.choose import ANY_CLIP, obstacle, open_backend
 from vsbin.backends.cuda.backend import CudaBackend
+from vsbin.backends.graph import Graph
 from vsbin.backends.probe import agreement
 from vsbin.backends.torch_backend import TorchBackend
-from vsbin.filter.planes import filled, read_picture, write_picture
 from vsbin.models.catalogue import find_model
-from vsbin.stream.plan import FRAME, SMALL, Job
+from vsbin.stream.plan import Job
 
 
 def usable(name):
@@ -108,27 +107,18 @@ def test_cuda_asks_for_exact_convolutions_and_copies_each_constant_once():
     assert {arguments[-4:] for name, arguments in calls if name == "_convolution"} == {(False, True, True, False)}
 
 
-@pytest.mark.parametrize("clip_format", [vs.YUV420P8, vs.YUV422P10, vs.YUV410P8, vs.RGB48, vs.GRAY16])
-@pytest.mark.parametrize("halvings", [0, 2])
-def test_engines_are_prepared_for_the_shapes_that_frames_have(clip_format, halvings):
-    clip, model = vs.core.std.BlankClip(width=100, height=36, format=clip_format), find_model("flow")
-    plan = replace(model.build().plan(Job()), halvings=halvings)
-    for step in (FRAME, SMALL):
-        picture = read_picture(open_backend("openvino", model), clip.get_frame(0), plan, step)
-        assert {name: plane.shape for name, plane in picture.items()} == layout_of(clip).shapes(plan, step)
+@pytest.mark.parametrize("clip_format", [vs.YUV420P8, vs.YUV410P8, vs.RGBH, vs.GRAY16])
+def test_the_engines_that_are_prepared_are_those_that_run(clip_format, monkeypatch):
+    ran, run = set(), TorchBackend.run
 
+    def noted(self, step, inputs):
+        ran.add(Graph.of(find_model("flow"), step, inputs, "fp32"))
+        return run(self, step, inputs)
 
-@pytest.mark.parametrize("clip_format", [vs.YUV420P8, vs.YUV422P10, vs.RGB48, vs.RGBH, vs.GRAY16])
-def test_numpy_and_torch_convert_frames_alike(clip_format):
-    frame = blurry_clip(1, clip_format, size=(30, 18)).get_frame(0)
-    pictures = []
-    for backend in (open_backend(name, find_model("flow")) for name in ("openvino", "torch")):
-        picture = read_picture(backend, frame, find_model("flow").build().plan(Job()))
-        pictures.append(backend.download([picture["luma"], picture["chroma"]])())
-        planes = write_picture(backend, picture["luma"], picture["chroma"], [frame])
-        assert np.array_equal(samples(filled(frame, backend.download(planes))), samples(frame))
-    for ours, theirs in zip(*pictures, strict=True):
-        assert np.allclose(ours, theirs, atol=1e-6)
+    monkeypatch.setattr(TorchBackend, "run", noted)
+    clip = blurry_clip(2, clip_format, size=(100, 36))
+    all_samples(interpolate(clip, model="flow"))
+    assert ran == set(graphs_of("flow", clip, "fp32"))
 
 
 def test_running_out_of_gpu_memory_is_one_line_and_the_filter_recovers(monkeypatch):

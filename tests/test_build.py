@@ -6,8 +6,8 @@ import pytest
 from clips import HEIGHT, WIDTH, blurry_clip, interpolate, run, tool
 
 from vsbin.cli.main import main
+from vsbin.filter.plans import clip_job
 from vsbin.models.catalogue import find_model
-from vsbin.stream.plan import Job
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def test_build_makes_every_branch_and_leaves_a_script_nothing_to_build(cache, tm
     (profile := tmp_path / "small.toml").write_text(f'width = {WIDTH}\nheight = {HEIGHT}\nformat = "YUV420P8"\n')
     run(tool("vsbin"), "build", profile, "--model", "fast", "--backend", "openvino")
     built = set(cache.glob("*.engine"))
-    assert len(built) == len(find_model("fast").build().plan(Job(shorter_side=HEIGHT)).steps)
+    assert len(built) == len(find_model("fast").build().whole_plan(clip_job(blurry_clip(1))).steps)
     for arguments in ({}, {"shutter": 180}, {"factor": 3}, {"deblur": 0}):
         assert list(interpolate(blurry_clip(4), model="fast", backend="openvino", **arguments).frames())
     assert set(cache.glob("*.engine")) == built

@@ -4,7 +4,6 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -38,8 +37,6 @@ class Backend[Buffer](ABC):
     One instance serves one clip, from one thread at a time. A `Fetch` may be called from any.
     """
 
-    # numpy or torch, whichever works on the buffers. Callers keep to the functions that both have.
-    arrays: ModuleType
     precision: str  # "fp32", "fp16" or "bf16"
     # Names the library, its version and the hardware.
     runtime: str
@@ -49,7 +46,11 @@ class Backend[Buffer](ABC):
 
     @abstractmethod
     def upload(self, array: NDArray[Any]) -> Buffer:
-        """Keeps the array's type."""
+        """Keeps the array's type. A step takes any type, as fp32."""
+
+    def narrowed(self, buffer: Buffer, kind: np.dtype[Any]) -> Buffer:
+        """In a type that holds its values, if that makes its download quicker."""
+        return buffer
 
     @abstractmethod
     def download(self, buffers: Sequence[Buffer]) -> Fetch: ...

@@ -64,7 +64,8 @@ def has_engine(graph: Graph, runtime: str) -> bool:
 
 def cached_plan(model: Model, job: Job) -> Plan:
     """Steps are declared in code that needs torch, which takes seconds to import, so plans are kept too."""
-    return Plan.from_json(remembered("plan", (model.digest, job), lambda: model.build().plan(job).to_json().encode()))
+    stored = remembered("plan", (model.digest, job), lambda: model.build().whole_plan(job).to_json().encode())
+    return Plan.from_json(stored)
 
 
 def remembered(kind: str, identity: object, make: Callable[[], bytes]) -> bytes:

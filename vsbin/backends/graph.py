@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from vsbin.models.catalogue import Model
 from vsbin.stream.plan import SMALL, Plan
+from vsbin.stream.source import FACTS, PLANES, SOURCE
 
 # Of each input, by name.
 type Shapes = tuple[tuple[str, tuple[int, ...]], ...]
@@ -39,7 +40,11 @@ class Layout(NamedTuple):
     subsampling_h: int = 1
 
     def shapes(self, plan: Plan, step: str) -> dict[str, tuple[int, ...]]:
-        """Of the step FRAME or SMALL."""
+        """Of SOURCE, or for a plan that does not convert frames, of FRAME or SMALL."""
+        if step == SOURCE:
+            full = 1, 1, self.height, self.width
+            less = 1, 1, self.height >> self.subsampling_h, self.width >> self.subsampling_w
+            return dict(zip(PLANES[: self.planes], (full, less, less), strict=False)) | FACTS
         multiple, halvings = plan.size_multiple << plan.halvings, plan.halvings if step == SMALL else 0
         height, width = ((side + -side % multiple) >> halvings for side in (self.height, self.width))
         down, across = (self.subsampling_h, self.subsampling_w) if self.planes > 1 else (1, 1)

@@ -14,6 +14,7 @@ from vsbin.backends.survey import graphs_for
 from vsbin.colour import ycc_from_rgb
 from vsbin.models.catalogue import Model
 from vsbin.stream.plan import Plan
+from vsbin.stream.source import PLANES, SOURCE
 
 LEAST_AGREEMENT = {"fp32": 60, "fp16": 45, "bf16": 45}
 FRAMES = 3
@@ -106,11 +107,14 @@ def _psnr(given: Array, right: Array) -> float:
 def _picture(backend: Backend[Any], plan: Plan, layout: Layout, step: str, frame: int) -> dict[str, Any]:
     shapes, matrix = layout.shapes(plan, step), ycc_from_rgb()
     extent = layout.height / (1 << plan.halvings), layout.width / (1 << plan.halvings)
-    picture = {
-        "luma": _waves(shapes["luma"], extent, frame) + 0.5,
-        "chroma": _waves(shapes["chroma"], extent, frame),
-        "matrix": np.stack([matrix, np.linalg.inv(matrix)])[None].astype(np.float32),
-    }
+    picture: dict[str, Any] = {"matrix": np.stack([matrix, np.linalg.inv(matrix)])[None].astype(np.float32)}
+    if step == SOURCE:
+        picture["scales"] = np.array([0, 255, 128, 255, 128, 255], np.float32).reshape(shapes["scales"])
+        for name in shapes.keys() & PLANES:
+            picture[name] = (128 + 255 * _waves(shapes[name], extent, frame)).clip(0, 255).astype(np.uint8)
+    else:
+        picture["luma"] = _waves(shapes["luma"], extent, frame) + 0.5
+        picture["chroma"] = _waves(shapes["chroma"], extent, frame)
     return {name: backend.upload(planes) for name, planes in picture.items()}
 
 

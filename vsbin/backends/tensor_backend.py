@@ -14,8 +14,6 @@ from vsbin.backends.cuda_driver import driver_build
 
 
 class TensorBackend(Backend[Tensor]):
-    arrays = torch
-
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
         self._is_gpu = self.device.type == "cuda"
@@ -51,6 +49,9 @@ class TensorBackend(Backend[Tensor]):
         computing.wait_stream(self._uploads)
         self._lend(buffer, computing)
         return buffer
+
+    def narrowed(self, buffer: Tensor, kind: np.dtype[Any]) -> Tensor:
+        return buffer.to(getattr(torch, kind.name))
 
     def download(self, buffers: Sequence[Tensor]) -> Fetch:
         self._downloads.wait_stream(self._queues.current_stream(self.device))

@@ -23,4 +23,4 @@ class TorchBackend(TensorBackend):
 
     def run(self, step: str, inputs: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
         with torch.inference_mode(), keeping_constants(self._constants):
-            return self._steps[step](inputs)
+            return self._steps[step]({name: buffer.float() for name, buffer in inputs.items()})

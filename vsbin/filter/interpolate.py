@@ -11,7 +11,7 @@ from vsbin.backends.choose import open_backend
 from vsbin.backends.graph import Layout
 from vsbin.errors import Refusal
 from vsbin.filter.options import Options, check_clip
-from vsbin.filter.plans import Plans
+from vsbin.filter.plans import Plans, clip_job
 from vsbin.filter.renderer import Renderer, cached
 from vsbin.filter.replace import find_gaps, mended
 from vsbin.filter.timing import Timing
@@ -78,7 +78,7 @@ def Interpolate(
         timing = Timing.of(clip, factor, fpsnum, fpsden, times)
         gaps = find_gaps(() if replace is None else replace, clip.num_frames)
         found = find_model(os.fspath(model))
-        job = Job(halfway_only=timing.halfway_only and not dedup, shorter_side=min(clip.width, clip.height))
+        job = clip_job(clip, halfway_only=timing.halfway_only and not dedup)
         plans = Plans(found, job, options.deblurring)
         mending = _mending(found, job, options) if gaps else None
         sampling = clip.format.num_planes, clip.format.subsampling_w, clip.format.subsampling_h

@@ -15,14 +15,22 @@ from vsbin.filter.coroutines import Coroutine, tiny_clip
 from vsbin.filter.held import HeldFrames
 from vsbin.filter.memory import Recent
 from vsbin.filter.options import Deblurring, Options
-from vsbin.filter.planes import alpha_of, is_sound
+from vsbin.filter.planes import Margins, alpha_of, coding_of, is_sound, margins_of
 from vsbin.filter.props import absolute_time, duration_of
 from vsbin.filter.repeats import LONGEST_REPEAT, is_repeat, read_cells
 from vsbin.filter.thumbnails import read_thumbnail
 from vsbin.likeness import THUMBNAIL, Unlikeness, unlikeness
+from vsbin.stream.source import Coding
 
 NOTES_KEPT, SKETCHES_KEPT = 2048, 8
 ALIKE = Unlikeness(0, 0)
+
+
+class Layer(NamedTuple):
+    """Of a frame's colour, or of its alpha."""
+
+    coding: Coding
+    margins: Margins
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -33,6 +41,8 @@ class Note:
     time: float | None  # _AbsoluteTime
     deblurring: Deblurring
     refusal: str | None  # why no output frame can be made from it
+    colour: Layer
+    alpha: Layer | None
     # Beside the frame before it:
     previous_duration: Fraction | None = None
     is_parted: bool = True  # by a mark from upstream, a broken sample, or alpha that comes or goes
@@ -126,17 +136,30 @@ def _sketch(number: int, frame: vs.VideoFrame, options: Options) -> _Sketch:
         refusal = f"frame {number} has a bad property: {bad}"
     if props.get("_FieldBased"):
         refusal = f"frame {number} is interlaced; deinterlace the clip, or use std.SetFieldBased(0) if it is not"
+    alpha = alpha_of(frame)
+    note = Note(
+        duration=duration_of(frame),
+        time=absolute_time(frame),
+        deblurring=deblurring,
+        refusal=refusal,
+        colour=_layer(frame),
+        alpha=alpha and _layer(alpha),
+    )
     # A frame with a broken sample is a shot of its own, so that it spoils no other.
-    sound = is_sound(frame)
+    sound = all(is_sound(layer.margins) for layer in (note.colour, note.alpha) if layer)
     return _Sketch(
-        Note(duration=duration_of(frame), time=absolute_time(frame), deblurring=deblurring, refusal=refusal),
+        note,
         starts_shot=not sound or bool(props.get("_SceneChangePrev")),
         ends_shot=not sound or bool(props.get("_SceneChangeNext")),
-        alpha_format=alpha.format.id if (alpha := alpha_of(frame)) else None,
+        alpha_format=alpha.format.id if alpha else None,
         thumbnail=read_thumbnail(frame, THUMBNAIL) if sound and options.scene_threshold else None,
         cells=read_cells(frame) if sound and options.dedup else None,
         props=_plain_props(frame) if options.dedup else None,
     )
+
+
+def _layer(frame: vs.VideoFrame) -> Layer:
+    return Layer(coding_of(frame.format), margins_of(frame))
 
 
 def _note(earlier: _Sketch, sketch: _Sketch) -> Note:

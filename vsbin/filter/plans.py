@@ -4,11 +4,19 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
 
+import vapoursynth as vs
+
 from vsbin.backends.cache import cached_plan
 from vsbin.filter.options import Deblurring
+from vsbin.filter.planes import coding_of
 from vsbin.models.catalogue import Model
 from vsbin.stream.merge import merged
 from vsbin.stream.plan import Job, Plan
+from vsbin.stream.source import Coding
+
+
+def clip_job(clip: vs.VideoNode, *, halfway_only: bool = True) -> Job:
+    return Job(halfway_only=halfway_only, shorter_side=min(clip.width, clip.height), coding=coding_of(clip.format))
 
 
 class Plans:
@@ -16,11 +24,11 @@ class Plans:
         """`job` says all but how to deblur."""
         self._model, self._job = model, job
         self._made: dict[frozenset[Job], Plan] = {}
-        self.usual = self.serving({usual})
+        self.usual = self.serving({usual}, job.coding)
 
-    def serving(self, deblurrings: set[Deblurring]) -> Plan:
+    def serving(self, deblurrings: set[Deblurring], coding: Coding | None) -> Plan:
         """The same object each time, for frames that ask for the same steps. The model may refuse."""
-        jobs = frozenset(_job_for(self._job, deblurring) for deblurring in deblurrings)
+        jobs = frozenset(_job_for(self._job._replace(coding=coding), deblurring) for deblurring in deblurrings)
         if jobs not in self._made:
             # Deblurring a frame also runs steps at its neighbours, which may not ask for any.
             needed = jobs | {job._replace(deblur=True) for job in jobs} if len(jobs) > 1 else jobs

@@ -15,14 +15,15 @@ from vsbin.filter.held import HeldFrames
 from vsbin.filter.labels import Label
 from vsbin.filter.notes import Notes
 from vsbin.filter.options import OVERRIDES, Options
-from vsbin.filter.painter import Lacking, Order, Painter, Started
-from vsbin.filter.planes import alpha_of, filled, frame_bytes
+from vsbin.filter.painter import Lacking, Layer, Order, Painter, Started
+from vsbin.filter.planes import alpha_of, filled, frame_bytes, widest
 from vsbin.filter.plans import Plans, settings_of
 from vsbin.filter.playhead import Playhead, Visit
 from vsbin.filter.shots import Scan, position_among
 from vsbin.filter.timing import Timing
 from vsbin.filter.worker import Worker
 from vsbin.stream.plan import SHUTTER_ANGLE, Plan
+from vsbin.stream.source import Coding
 
 # For stepping back. A finished frame takes far less room than the results that it was made from.
 FRAMES_KEPT = 16
@@ -74,9 +75,9 @@ class Renderer:
             started = yield from self._painted(order)
         self._held.keep_only(visit.still_to_play())
 
-        frame = filled(started.source, started.colour)
+        frame = filled(started.source, started.colour()) if started.colour else started.source.copy()
         if started.alpha:
-            frame.props["_Alpha"] = filled(alpha_of(started.source), started.alpha)
+            frame.props["_Alpha"] = filled(alpha_of(started.source), started.alpha())
         if note.repeat_props is not None:
             _take_props(frame, note.repeat_props)
         frame.props.update({SHUTTER_ANGLE: 0.0} | started.numbers)
@@ -92,8 +93,13 @@ class Renderer:
                 break
             window = range(min(plan.window.start, window.start), max(plan.window.stop, window.stop))
         place, time = position_among(shot, moment)
+        sides = [scan.notes[number] for number in shot[place : place + 1 + (time > 0)]]
+        alphas = [note.alpha for note in sides if note.alpha]
         return Order(
-            plan=plan,
+            colour=Layer(plan, widest(note.colour.margins for note in sides)),
+            alpha=Layer(self._plan_for(shot, scan, alphas[0].coding), widest(a.margins for a in alphas))
+            if alphas
+            else None,
             shot=shot,
             place=place,
             time=time,
@@ -103,9 +109,11 @@ class Renderer:
             slack=partial(self._playhead.slack, visit),
         )
 
-    def _plan_for(self, numbers: list[int], scan: Scan) -> Plan:
+    def _plan_for(self, numbers: list[int], scan: Scan, coding: Coding | None = None) -> Plan:
         try:
-            return self._plans.serving({scan.notes[number].deblurring for number in numbers})
+            return self._plans.serving(
+                {scan.notes[number].deblurring for number in numbers}, coding or scan.notes[numbers[0]].colour.coding
+            )
         except Refusal as refusal:
             frames = f"frames {numbers[0]} to {numbers[-1]}"
             raise Refusal(f"{' or '.join(OVERRIDES)} in {frames} cannot apply: {refusal}") from None

@@ -5,6 +5,7 @@
     paper/          BIN as published, and its authors' checkpoint
     flow/           optical flow, for the first two
     operators/      warping, filters, the U-Net and the ConvLSTM, for all
+    conversion.py   from a frame's own planes to luma and chroma, and back
     steps.py        how a network declares its steps
     interface.py    what back ends and checkpoints need of a network
     catalogue.py    finds a model by name or path

@@ -1,11 +1,13 @@
 """What back ends and checkpoints need of a network."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any, Self
 
 import torch
 from torch import nn
 
+from vsbin.models.conversion import conversion_steps, converting
 from vsbin.models.steps import Declared
 from vsbin.stream.plan import Job, Plan
 
@@ -29,7 +31,12 @@ class Network(nn.Module, ABC):
         """Made with `planned`."""
 
     def steps(self) -> dict[str, Declared]:
-        return {declared.name: declared for declared in self.declare()}
+        conversions = conversion_steps(cache(lambda side: self.plan(Job(shorter_side=side))))
+        return {declared.name: declared for declared in (*self.declare(), *conversions)}
+
+    def whole_plan(self, job: Job) -> Plan:
+        """With the conversions that the job's coding calls for."""
+        return converting(self.plan(job), job.coding, self.steps()) if job.coding else self.plan(job)
 
     def planned(self, **routes: Any) -> Plan:
         """`routes` are the plan's fields other than its steps."""

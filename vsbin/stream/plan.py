@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
-# The steps that the filter supplies: a source frame's `luma`, `chroma` and `matrix`, whole and at the working size.
+from vsbin.stream.source import Coding
+
+# What a model starts from: a source frame's `luma`, `chroma` and `matrix`, and its picture at the working size.
 FRAME, SMALL = "frame", "small"
 # Numbers from the filter: an output frame's `time`, and a source frame's `shutter`, both in frames, and `deblur`.
 SETTING = "setting"
@@ -64,6 +66,8 @@ class Job(NamedTuple):
     halfway_only: bool = True
     shorter_side: int = 0
     in_part: bool = False  # only a share of the blur is to go
+    # With it, the plan starts and ends at a frame's own planes.
+    coding: Coding | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +81,8 @@ class Plan:
     # The steps whose `luma` and `chroma` are the output at a source frame's time, and after it.
     at_source: str
     between: str
+    # The step that gives whichever of those is shown as a frame's own planes, if the job has a coding.
+    output: str = ""
     properties: Mapping[str, Property] = field(default_factory=dict)
     # SMALL is FRAME halved this many times. Its sides are multiples of `size_multiple`.
     halvings: int = 0
@@ -96,7 +102,8 @@ class Plan:
     @property
     def ends(self) -> set[str]:
         """What the filter asks for."""
-        return set(map(self.linked, (self.at_source, self.between, *(tap.step for tap, _ in self.properties.values()))))
+        pictures = [self.output] if self.output else [self.at_source, self.between]
+        return set(map(self.linked, (*pictures, *(tap.step for tap, _ in self.properties.values()))))
 
     @cached_property
     def order(self) -> list[str]:

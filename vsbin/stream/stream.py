@@ -73,7 +73,7 @@ class Stream:
         self.plan, self.results = plan, results or Results[Any]()
         self._runner, self._budget = runner, budget
         self._start_number = start_number or (lambda buffer: partial(runner.number, buffer))
-        self._constant = lru_cache(32)(runner.constant)
+        self._constant = lru_cache(256)(runner.constant)
         self._links = {name: plan.linked(name) for name in plan.links}
         self._inputs = {name: _by_result(step.inputs) for name, step in plan.steps.items()}
         self._lifetimes = {backward: lifetimes(plan, backward=backward) for backward in (False, True)}

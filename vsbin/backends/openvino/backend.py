@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from vsbin.backends.base import Array, Backend, Fetch, Setup
@@ -22,7 +21,6 @@ from vsbin.stream.plan import Plan
 
 
 class OpenVINOBackend(Backend[Array]):
-    arrays = np
     runtime = NAME
 
     def __init__(self, setup: Setup) -> None:

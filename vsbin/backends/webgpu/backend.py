@@ -1,4 +1,4 @@
-"""Any maker's GPU, through ONNX Runtime. Frames are converted on the host, and results stay on the device."""
+"""Any maker's GPU, through ONNX Runtime. Results stay on the device."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -34,16 +34,12 @@ class OnDevice:
             ort.copy_tensors([self.value], [ort.OrtValue.ortvalue_from_numpy(array)])
         return array
 
-    def __getitem__(self, index: Any) -> Array:
-        return np.asarray(self)[index]
-
     def __del__(self) -> None:
         with _queueing:
             del self.value
 
 
 class WebGPUBackend(Backend[Array | OnDevice]):
-    arrays = np
     # Not every adapter has 16-bit shaders.
     precision = "fp32"
 
@@ -83,7 +79,7 @@ class _Set(EngineSet[Any]):
                 if isinstance(buffer := inputs[port.name], OnDevice):
                     binding.bind_ortvalue_input(port.name, buffer.value)
                 else:
-                    binding.bind_cpu_input(port.name, np.ascontiguousarray(buffer))
+                    binding.bind_cpu_input(port.name, np.ascontiguousarray(buffer, np.float32))
             for name in names:
                 binding.bind_output(name, "webgpu")
             try:

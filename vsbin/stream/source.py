@@ -1,0 +1,32 @@
+"""What the filter hands a plan that converts frames itself."""
+
+from typing import NamedTuple
+
+# A source frame as it is stored: its planes, `scales` and `matrix`. For each of three planes, `scales` has the code of
+# black or of no colour, and the span of legal codes. `matrix` is from RGB, then back to it.
+SOURCE = "source"
+PLANES = ("plane0", "plane1", "plane2")
+FACTS: dict[str, tuple[int, ...]] = {"scales": (1, 6, 1, 1), "matrix": (1, 2, 3, 3)}
+# For each plane, the settings that say how far below and above the legal range the output may go, in spans.
+MARGINS = (("below0", "above0"), ("below1", "above1"), ("below2", "above2"))
+
+FAMILIES = ("yuv", "rgb", "grey")
+LIGHTS = ("integer", "float")
+
+
+class Coding(NamedTuple):
+    """How a frame's samples stand for a picture."""
+
+    family: str = "yuv"
+    light: str = "integer"
+
+    @property
+    def planes(self) -> tuple[str, ...]:
+        return PLANES[:1] if self.family == "grey" else PLANES
+
+    @property
+    def is_integer(self) -> bool:
+        return self.light == "integer"
+
+    def is_chroma(self, index: int) -> bool:
+        return self.family == "yuv" and index > 0
