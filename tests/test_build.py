@@ -28,10 +28,17 @@ def test_build_makes_every_branch_and_leaves_a_script_nothing_to_build(cache, tm
     assert "building" not in caplog.text
 
 
-def test_a_profile_that_lacks_something_is_refused(tmp_path, capfd):
-    (profile := tmp_path / "small.toml").write_text("width = 64")
+@pytest.mark.parametrize(
+    "changes",
+    ["", "height = 0", "height = -8", "height = 64.0", "height = true", 'height = "64"', "height = [64]",
+     "height = 4294967360", "height = 16384", f"height = {'[' * 5000}", "height = 63"],
+    ids=lambda changes: changes[:20],
+)  # fmt: skip
+def test_a_profile_with_no_real_size_is_refused_in_one_line(changes, tmp_path, capfd):
+    (profile := tmp_path / "small.toml").write_text(f'format = "YUV420P8"\nwidth = 16384\n{changes}')
     assert main(["build", str(profile)]) == 1
-    assert "is not a profile" in capfd.readouterr().err
+    (said,) = capfd.readouterr().err.splitlines()
+    assert "is not a profile" in said
 
 
 def test_a_new_size_is_one_message_in_vapoursynths_log(cache, tmp_path):

@@ -56,12 +56,16 @@ def test_a_constant_rate_stays_exact_whatever_the_containers_timestamps(name, vs
 @pytest.fixture(scope="module")
 def unfit_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unfit")
-    ffmpeg(f"-t 1 {card()} -g 6 -movflags faststart in.mp4 in.mkv in.avi late.mp4 -frames:v 3 %d.png", cwd=folder)
+    ffmpeg(f"-t 1 {card()} -g 6 -movflags faststart in.mp4 late.mp4 -frames:v 3 %d.png", cwd=folder)
     ffmpeg(f"-t 1 {tone()} -i 1.png -map 0 -map 1 -c:v copy -disposition:v attached_pic song.flac", cwd=folder)
     files = {path.name: path.read_bytes() for path in folder.iterdir()}
-    for name in ("in.mp4", "in.mkv", "in.avi", "late.mp4"):
-        files[f"cut-{name}"] = files[name][: len(files[name]) * 3 // 4]
     return files | {
+        "cut-late.mp4": files["late.mp4"][: len(files["late.mp4"]) * 3 // 4],
+        "plain.vpy": b"from vapoursynth import core\ncore.bs.VideoSource(cachemode=0, source='in.mp4').set_output()",
+        "built.vpy": b"import pathlib, vapoursynth as vs\nname = pathlib.Path(__file__).with_name('in' + '.mp4')\n"
+        b"clip = vs.core.bs.VideoSource(name, cachemode=0)\n"
+        b"clip.std.BlankClip().std.FrameEval(lambda n: clip).set_output()",
+        "stills.vpy": b"from vapoursynth import core\ncore.bs.VideoSource('%d.png', cachemode=0).set_output()",
         "gap1.png": files["1.png"],
         "gap3.png": files["3.png"],
         "torn1.png": files["1.png"],
@@ -89,9 +93,6 @@ def with_unfit_files(unfit_files, tmp_path):
         ("notes.txt out.mkv", "not a video"),
         ("song.flac out.mkv", "has no video, only cover art"),
         ("cut-late.mp4 out.mkv", "is truncated or damaged"),
-        ("cut-in.mp4 out.mkv", "of its 1.00 seconds can be read"),
-        ("cut-in.mkv out.mkv", "of its 1.00 seconds can be read"),
-        ("cut-in.avi out.mkv", "of its 1.00 seconds can be read"),
         ("gap%d.png out.mkv", "gap2.png is missing"),
         ("torn%d.png out.mkv", "truncated or damaged"),
         ("none%d.png out.mkv", "there is no picture such as"),
@@ -100,6 +101,9 @@ def with_unfit_files(unfit_files, tmp_path):
         ("failing.vpy out.mkv", "division by zero"),
         ("in.mp4 in.mp4 --overwrite", "the output is the input"),
         ("%d.png %01d.png --overwrite", "the output is the input"),
+        ("plain.vpy in.mp4 --overwrite", "the output is the input: plain.vpy reads in.mp4"),
+        ("built.vpy ./in.mp4 --overwrite", "the output is the input: built.vpy reads in.mp4"),
+        ("stills.vpy %01d.png --overwrite", "the output is the input: stills.vpy reads"),
         ("in.mp4 notes.txt", "--overwrite"),
         ("in.mp4 gap%d.png", "--overwrite"),
         ("in.mp4 out.gif", "must end in"),
@@ -108,7 +112,8 @@ def with_unfit_files(unfit_files, tmp_path):
         ("in.mp4 out.mkv --start 5", "the video runs from 0.00 to 1.00"),
         ("in.mp4 out.mkv --start 0.5 --end 0.5", "--end must come after"),
         ("in.mp4 out.mkv --slow 0.5", "--slow must be"),
-        ("in.mp4 out.mkv --fpsnum 12", "1 to 100 frames for each"),
+        ("in.mp4 out.mkv --fpsnum 3000", "at most 100 times the source's 24 fps, not 3000"),
+        ("in.mp4 out.mkv --factor 0.001", "factor must be from 0.01 to 100"),
         ("in.mp4 out.mkv --factor 50", "more than 1000 frames a second"),
         ("in.mp4 out.mkv --input-fps 30", "for numbered pictures"),
     ],
@@ -118,14 +123,6 @@ def test_run_refuses_in_one_line_and_leaves_the_folder_as_it_was(arguments, caus
     (said,) = vsbin(arguments, status=1)
     assert cause in said
     assert contents() == before
-
-
-@pytest.mark.usefixtures("with_unfit_files")
-def test_the_readable_part_of_a_truncated_file_can_be_taken(vsbin):
-    (said,) = vsbin("cut-in.mkv out.mkv", status=1)
-    advice = said.partition("; pass ")[2].removesuffix(" to take those")
-    vsbin(f"cut-in.mkv out.mkv {advice}")
-    assert len(times("out.mkv")) == pytest.approx(2 * len(times("cut-in.mkv")), abs=2)
 
 
 def test_a_recording_with_a_glitch_goes_through_and_says_so(vsbin):

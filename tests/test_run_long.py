@@ -17,7 +17,6 @@ from clips import tool
 from media import LOSSLESS, card, cases, checksums, contents, decoded, ffmpeg, times, tone, vsbin
 
 from vsbin.jobs import convert
-from vsbin.jobs.writing.chunks import Chunk
 
 __all__ = ["vsbin"]
 
@@ -158,55 +157,6 @@ def test_an_allocation_that_fails_is_named_in_one_line(vsbin):
     )
     (said,) = vsbin("in.vpy out.mkv", status=1)
     assert said.startswith("vsbin: out of memory")
-
-
-@pytest.fixture
-def stop_after_one_chunk(monkeypatch):
-    encode = Chunk.encode
-
-    def once(self, *arguments):
-        encode(self, *arguments)
-        raise KeyboardInterrupt
-
-    @contextmanager
-    def stopping():
-        with monkeypatch.context() as patch:
-            patch.setattr(Chunk, "encode", once)
-            yield
-
-    return stopping
-
-
-def test_changed_input_or_arguments_start_afresh(vsbin, stop_after_one_chunk):
-    def write(colour):
-        ffmpeg(f"-f lavfi -i color={colour}:s=96x64:r=0.2 -t 15 -c:v rawvideo -bitexact in.avi")
-        os.utime("in.avi", (0, 0))
-
-    with stop_after_one_chunk():
-        write("black")
-        vsbin("in.avi out.mkv", status=130)
-        assert not any("resuming" in line for line in vsbin("in.avi out.mkv --scene-threshold 0", status=130))
-        assert len(list(Path().glob(".vsbin-*/chunks-*"))) == 1
-    write("white")
-    assert vsbin("in.avi out.mkv --scene-threshold 0") == []
-    assert decoded("out.mkv").min() > 250
-
-
-def test_pictures_resume_even_from_a_kill_as_they_take_their_names(vsbin, monkeypatch):
-    ffmpeg(f"{card(0.2)} -t 15 in.mkv")
-    replace = Path.replace
-
-    def until_the_third(self, target):
-        if Path(target).absolute() == Path("out/3.png").absolute():
-            raise KeyboardInterrupt
-        return replace(self, target)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", until_the_third)
-        vsbin("in.mkv out/%d.png", status=130)
-    assert vsbin("in.mkv out/%d.png") == ["vsbin: resuming, with 2 of 2 chunks done"]
-    assert sorted(path.name for path in Path("out").iterdir()) == [f"{n}.png" for n in range(1, 7)]
-    assert np.abs(decoded("out/%d.png")[::2] - decoded("in.mkv")).mean() < 3
 
 
 @cases("output", ("out.mp4",), ("out.mkv",))

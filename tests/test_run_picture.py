@@ -203,8 +203,23 @@ def test_a_script_is_a_source_with_its_own_folder_durations_and_transparency(vsb
     assert psnr(decoded("out.mkv")[::2] / 255, decoded("project/in.mp4") / 255) > 33
 
 
-def test_a_recording_whose_size_changes_is_scaled_to_its_first(vsbin):
-    parts = [ffmpeg(f"{card(25)} -s {size} -frames:v 3 -c:v libx264 -f mpegts -") for size in (SIZE, "48x32")]
-    Path("in.ts").write_bytes(b"".join(parts))
-    assert "size changes" in vsbin("in.ts out.mkv")[0]
-    assert len(decoded("out.mkv")) == 12
+@cases("layout kind", ("gbrp", "half"), ("gbrap", "half"), ("gbrap", "float"), ("gray", "float"))
+def test_exr_pictures_keep_light_beyond_white_and_below_black(vsbin, layout, kind):
+    levels = np.array([4, -0.25, 37.5, 0.5][: {"gray": 1, "gbrp": 3, "gbrap": 4}[layout]], "<f4")
+    levels *= 1 + (kind == "float") * 2**-16
+    Path("light").write_bytes(np.tile(levels.repeat(WIDTH * HEIGHT), 2).tobytes())
+    ffmpeg(f"-f rawvideo -pix_fmt {layout}f32le -s {SIZE} -i light -c:v exr -format {kind} %d.exr")
+    assert vsbin("%d.exr out%d.exr") == []
+    for number, tolerance in ((1, 0), (2, 0.002)):
+        (frame,) = frames(f"out{number}.exr", video=0)
+        assert frame.format.name == f"{layout}f{16 if kind == 'half' else 32}le"
+        planes = [np.frombuffer(plane, "<f2" if kind == "half" else "<f4")[WIDTH * 9 + 9] for plane in frame.planes]
+        assert np.allclose(planes, levels, rtol=tolerance, atol=0)
+
+
+@cases("output", ("%d.exr",), ("%d.exr",))
+def test_video_becomes_exr_pictures_with_its_own_values_times_its_alpha(vsbin, output):
+    ffmpeg(f"-f lavfi -i color=0x336699@0.5:s={SIZE},format=rgba -frames:v 2 -c:v png in.mov")
+    assert "not in linear light" in vsbin(f"in.mov {output}")[0]
+    (frame,) = frames("2.exr", video=0)
+    assert np.allclose([np.frombuffer(plane, "<f2")[0] for plane in frame.planes], [0.2, 0.3, 0.1, 0.5], atol=0.005)

@@ -40,15 +40,16 @@ def test_pulldown_gives_the_rate_of_film(length, phase):
     assert (timeline.is_even, timeline.rate) == (True, FILM)
 
 
-@given(steps=STEPS, factor=st.sampled_from([1, 2, 2.5, 7]), slow=st.sampled_from([None, Fraction(4)]))
+@given(steps=STEPS, factor=st.sampled_from([0.4, 1, 2, 2.5, 7]), slow=st.sampled_from([None, Fraction(4)]))
 def test_uneven_frames_keep_their_times_and_fill_chunks_of_ten_seconds(steps, factor, slow):
     times = np.cumsum([0, *steps])
     timeline, asked = from_timestamps(times, [Fraction(25)]), request(filter={"factor": factor}, slow=slow)
     density = schedule.frames_per_source_second(asked, timeline.rate)
     plan = schedule.plan(asked, timeline, density, 0, Fraction(1, 240_000))
     assert (np.diff(plan.stamps) > 0).all()
-    on_source = plan.stamps[: -1 : plan.ratio.numerator] * float(plan.tick) / float(slow or 1)
-    assert np.allclose(on_source, times[:: plan.ratio.denominator][: len(on_source)], rtol=0, atol=0.02)
+    ratio = plan.sampling.ratio
+    on_source = plan.stamps[: -1 : ratio.numerator] * float(plan.tick) / float(slow or 1)
+    assert np.allclose(on_source, times[:: ratio.denominator][: len(on_source)], rtol=0, atol=0.02)
 
     chunks = split(plan, Path(), ".mkv")
     assert [n for chunk in chunks for n in chunk.frames] == list(plan.frames)

@@ -9,6 +9,7 @@ import vapoursynth as vs
 from vsbin import Interpolate
 from vsbin.cli.arguments import add_filter_arguments, filter_arguments
 from vsbin.errors import Refusal
+from vsbin.filter.options import LONGEST_SIDE, check_clip
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +29,13 @@ def read_profile(path: Path) -> vs.VideoNode:
     try:
         profile = tomllib.loads(path.read_text("utf-8-sig"))
         clip_format = vs.PresetVideoFormat[profile["format"]]
-        return vs.core.std.BlankClip(width=profile["width"], height=profile["height"], format=clip_format, length=2)
-    except (KeyError, ValueError, vs.Error) as error:
+        size = {side: profile[side] for side in ("width", "height")}
+        if not all(type(pixels) is int and 0 < pixels <= LONGEST_SIDE for pixels in size.values()):
+            raise ValueError(f"each side must be a whole number from 1 to {LONGEST_SIDE}")
+        clip = vs.core.std.BlankClip(**size, format=clip_format, length=2)
+        check_clip(clip)
+    except (KeyError, ValueError, TypeError, RecursionError, vs.Error, Refusal) as error:
         raise Refusal(
             f'{path} is not a profile with a width, a height and a format such as "YUV420P8": {error}'
         ) from None
+    return clip

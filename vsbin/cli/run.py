@@ -12,7 +12,7 @@ from vsbin.cli.arguments import add_filter_arguments, add_overwrite, check_free,
 from vsbin.errors import Refusal
 from vsbin.filter.timing import GREATEST_RATIO
 from vsbin.jobs.convert import convert
-from vsbin.jobs.numbered import Numbered, numbered_input
+from vsbin.jobs.numbered import input_files, numbered_input
 from vsbin.jobs.request import Request, say
 from vsbin.jobs.supervisor import supervised
 from vsbin.jobs.workspace import Workspace
@@ -86,20 +86,14 @@ def _request(options: argparse.Namespace) -> Request:
 
 
 def _check_files(request: Request, options: argparse.Namespace) -> None:
-    source, pictures = request.source, numbered_input(request.source)
-    if pictures:
-        source = pictures.picture(pictures.unbroken().start)
-    elif not source.is_file():
-        raise Refusal(f"{options.input} is not a file")
-    elif request.input_fps:
-        raise Refusal("--input-fps is for numbered pictures; a video or a script has its own rate")
-    if request.output.exists() and request.output.samefile(source):
+    if not numbered_input(request.source):
+        if not request.source.is_file():
+            raise Refusal(f"{options.input} is not a file")
+        if request.input_fps:
+            raise Refusal("--input-fps is for numbered pictures; a video or a script has its own rate")
+    if request.output_among(input_files(request.source)):
         raise Refusal("the output is the input; choose another name")
     check_free(options.output, options)
-    if container_for(request.output).is_pictures and (numbered := Numbered.named(request.output)):
-        existing = [numbered.picture(number) for number in numbered.existing()]
-        inputs = map(pictures.picture, pictures.unbroken()) if pictures else [source]
-        if {path.resolve() for path in existing} & {path.resolve() for path in inputs}:
-            raise Refusal("the output is the input; choose another name")
-        if existing and not Workspace.beside(request.output).placing.exists():
-            check_free(existing[0], options)
+    if container_for(request.output).is_pictures and not Workspace.beside(request.output).has_placed_pictures:
+        for picture in request.existing_outputs():
+            check_free(picture, options)

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from copy import copy
 
 import vapoursynth as vs
 from distributed import Client, KilledWorker, as_completed
@@ -33,8 +34,10 @@ def encode(client: Client, job: Job, chunks: Sequence[Chunk]) -> Iterator[Chunk]
     """Yields each as it is finished."""
     if not client.nthreads():
         say("the cluster has no workers yet; waiting for one")
+    # Sent once, since it may hold a number for each frame.
+    shared = client.submit(copy, job, pure=False)
     futures = {
-        client.submit(_encode_on_worker, job, chunk, pure=False, retries=RETRIES, priority=-number): chunk
+        client.submit(_encode_on_worker, shared, chunk, pure=False, retries=RETRIES, priority=-number): chunk
         for number, chunk in enumerate(chunks)
     }
     for future in as_completed(futures, loop=client.loop):
@@ -55,6 +58,6 @@ def _encode_on_worker(job: Job, chunk: Chunk) -> None:
         if identity.tools() != job.tools:
             raise Refusal(f"it has {identity.tools()}, and needs {job.tools}")
         if not chunk.path.exists():
-            chunk.encode(job.interpolated(job.source.clip()), job.encoding)
+            chunk.encode(job.opened(job.source.clip()))
     except (Refusal, vs.Error, OSError) as error:
         raise Refusal(f"{worker} failed: {error}") from None

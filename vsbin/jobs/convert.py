@@ -1,29 +1,29 @@
 """`vsbin run` from start to end: examine, plan, rehearse, encode in chunks, join."""
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-
-from tqdm import tqdm
+from pathlib import Path
 
 from vsbin.errors import Refusal
 from vsbin.files import flush
-from vsbin.jobs import identity, schedule
+from vsbin.jobs import identity, resuming, schedule
+from vsbin.jobs.contents import checksum
 from vsbin.jobs.job import Job
-from vsbin.jobs.numbered import Numbered
+from vsbin.jobs.numbered import input_files
 from vsbin.jobs.reading.detection import find_scan
 from vsbin.jobs.reading.fields import Scan
 from vsbin.jobs.reading.source import Examined, examine
 from vsbin.jobs.request import Request, say
 from vsbin.jobs.schedule import Schedule
-from vsbin.jobs.workspace import Workspace
+from vsbin.jobs.workspace import PLACING, Workspace
 from vsbin.jobs.writing import chunks as chunking
 from vsbin.jobs.writing import encoders, pictures
 from vsbin.jobs.writing.chunks import Chunk
 from vsbin.jobs.writing.containers import Container, container_for
 from vsbin.jobs.writing.muxing import Muxing
+from vsbin.jobs.writing.rehearsal import rehearsed
 
 EncodeRemotely = Callable[[Job, list[Chunk]], Iterator[Chunk]]
 
@@ -40,59 +40,71 @@ def convert(request: Request, workspace: Workspace, cluster_address: str | None,
 
 def _convert(request: Request, workspace: Workspace, remotely: EncodeRemotely | None, may_overwrite: bool) -> None:
     container = container_for(request.output)
-    source_digest = identity.source_digest(request.source)
-    found, scan = find_scan(examine(request, workspace.index(source_digest)), request.fields)
+    inputs = input_files(request.source)
+    before, source_digest = identity.stamps_of(inputs), checksum(inputs)
+    found = examine(request, workspace.index(source_digest))
+    if own := request.output_among(found.script_files):
+        raise Refusal(f"the output is the input: {request.source.name} reads {own.name}; choose another name")
+    if not found.source.file:
+        # Workers run the script anew for each chunk. Here it has been run already.
+        before = before | identity.stamps_of(found.script_files) if remotely else {}
+    found, scan = find_scan(found, request.fields)
     scan, plan = _scheduled(request, found, scan, container)
     encoding, sample, encoded = encoders.choose(request, found, plan, container, workspace.scratch)
     job = Job(
         source=found.source,
         scan=scan,
-        picks=plan.picks,
-        ratio=plan.ratio,
+        sampling=plan.sampling,
         filter={name: value for name, value in request.filter.items() if name not in schedule.RATE_ARGUMENTS},
         encoding=encoding,
         tools=identity.tools(),
     )
     # The machine that only hands out chunks need not have the workers' GPU.
     here = replace(job, filter=job.filter | {"backend": "torch", "device": 0}) if remotely else job
-    clip = here.interpolated(found.clip)
+    work = here.opened(found.clip)
     muxing = Muxing(
-        request=request, found=found, schedule=plan, container=container, encoded=encoded, folder=workspace.scratch
-    ).rehearsed(sample)
+        request=request, found=found, schedule=plan, encoding=encoding, encoded=encoded, folder=workspace.scratch
+    )
+    muxing = rehearsed(muxing, sample)
 
-    folder = workspace.chunks(identity.job_digest(request, source_digest, found))
-    numbered = Numbered.named(request.output) if container.is_pictures else None
-    if numbered and numbered.existing() and not (may_overwrite or workspace.placing.exists()):
-        raise Refusal(f"{numbered.picture(numbered.existing()[0])} exists; pass --overwrite to replace it")
-    chunks = chunking.split(plan, folder, request.output.suffix.lower())
-    missing = [chunk for chunk in chunks if not chunk.path.exists()]
-    if len(missing) < len(chunks):
-        say(f"resuming, with {len(chunks) - len(missing)} of {len(chunks)} chunks done")
-
-    # tqdm's own lock is a semaphore, which a kill would leak.
-    tqdm.set_lock(threading.RLock())
-    done = len(plan.frames) - sum(len(chunk.frames) for chunk in missing)
-    with tqdm(total=len(plan.frames), initial=done, unit="frame") as progress:
-        for chunk in remotely(job, missing) if remotely else missing:
-            if remotely:
-                progress.update(len(chunk.frames))
-            else:
-                chunk.encode(clip, encoding, progress.update)
+    folder = workspace.chunks(identity.job_digest(job, plan, source_digest, found.clip))
+    for other, count in workspace.other_jobs(folder).items():
+        say(f"{count} chunks from other options, input or software are left in {other}; delete it to give that job up")
+    if not (may_overwrite or (folder / PLACING).exists()):
+        _check_free(request, "exists")
+    names = pictures.names(request, found.source, len(plan.frames)) if container.is_pictures else []
+    chunks = chunking.split(plan, folder, request.output.suffix.lower(), names)
+    if all(chunk.path.exists() for chunk in chunks):
+        # Nothing is left to make, and a script may touch its files whenever it runs.
+        before = {}
+    resuming.complete(chunks, work, found.clip, partial(remotely, job) if remotely else None)
+    if changed := before.items() - identity.stamps_of(before).items():
+        raise Refusal(f"{min(changed)[0]} changed during the work; run the same command again")
 
     # The join is when the most space is needed.
-    workspace.drop_index()
-    if numbered:
-        workspace.placing.touch()
-        first_number = found.source.file.first_number if found.source.file else None
-        pictures.place(chunks, numbered, 1 if first_number is None else first_number)
-        return
-    playlist, draft = folder / "playlist", workspace.scratch / f"whole{request.output.suffix}"
-    playlist.write_text(chunking.playlist(chunks, encoding))
-    muxing.write(playlist, draft)
+    workspace.drop_index(folder)
+    if container.is_pictures:
+        (folder / PLACING).touch()
+        pictures.place(chunks, request)
+    else:
+        draft = _joined(chunks, muxing, workspace.scratch)
+        if not may_overwrite:
+            _check_free(request, "has appeared meanwhile")
+        draft.replace(request.output)
+    workspace.drop_chunks(folder)
+
+
+def _check_free(request: Request, how: str) -> None:
+    if existing := request.existing_outputs():
+        raise Refusal(f"{existing[0]} {how}; pass --overwrite to replace it")
+
+
+def _joined(chunks: list[Chunk], muxing: Muxing, scratch: Path) -> Path:
+    playlist, draft = chunks[0].path.with_name("playlist"), scratch / f"whole{muxing.request.output.suffix}"
+    playlist.write_text(chunking.playlist(chunks, muxing.encoding))
+    muxing.write(playlist, chunks[0].path, draft)
     flush(draft)
-    if request.output.exists() and not may_overwrite:
-        raise Refusal(f"{request.output} has appeared meanwhile; pass --overwrite to replace it")
-    draft.replace(request.output)
+    return draft
 
 
 def _scheduled(request: Request, found: Examined, scan: Scan, container: Container) -> tuple[Scan, Schedule]:

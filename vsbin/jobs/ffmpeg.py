@@ -7,7 +7,7 @@ import subprocess
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,11 @@ from vsbin.errors import Refusal
 Facts = dict[str, Any]
 
 FFMPEG = ("ffmpeg", "-v", "error", "-nostdin", "-y")
+FFPROBE = ("ffprobe", "-v", "error")
 # ffmpeg 5 exits with 0 after some of these.
-WRITE_FAILED = re.compile(r"Error (writing|closing)|av_interleaved_write_frame|No space left|quota exceeded|too large")
+WRITE_FAILED = re.compile(
+    r"Error (writing|closing)|av_interleaved_write_frame|No space left|quota exceeded|File too large"
+)
 ENCODER_CHATTER = re.compile(r"\[(info|warn|warning)\]|^encoded \d+ frames|^$")
 
 _running: set[subprocess.Popen[bytes]] = set()
@@ -78,18 +81,36 @@ def run(*arguments: str, folder: Path | None = None) -> bytes:
     return _output([*FFMPEG, *arguments], folder)
 
 
-def probe(*arguments: str) -> Facts:
-    return json.loads(_output(["ffprobe", "-v", "error", "-of", "json", *arguments]).decode(errors="replace"))
+def probe(*arguments: str, stdin: int = subprocess.DEVNULL) -> Facts:
+    return json.loads(_output([*FFPROBE, "-of", "json", *arguments], stdin=stdin).decode(errors="replace"))
+
+
+def listed(section: str, entries: str, *arguments: str, feeder: Sequence[str] = ()) -> Iterator[dict[str, str]]:
+    """Each packet or frame in turn, as far as the file can be read. `feeder` has ffmpeg supply the input."""
+    command = [*FFPROBE, "-of", "compact", "-show_entries", f"{section}={entries}", *arguments]
+    with suppress(Failed, WriteFailed), ExitStack() as stack:
+        stdin = subprocess.DEVNULL
+        if feeder and (supply := stack.enter_context(running([*FFMPEG, *feeder], stdout=subprocess.PIPE)).stdout):
+            stdin = supply.fileno()
+        for line in stack.enter_context(running(command, stdin=stdin, stdout=subprocess.PIPE)).stdout or ():
+            kind, *fields = line.decode(errors="replace").strip().split("|")
+            if kind == section:
+                yield {key: value for key, _, value in (field.partition("=") for field in fields) if value != "N/A"}
 
 
 @cache
+def build() -> str:
+    """Its version, configuration and libraries."""
+    return _output(["ffmpeg", "-version"]).decode(errors="replace")
+
+
 def release() -> str:
     """Such as 5.1."""
-    return ".".join(_output(["ffmpeg", "-version"]).decode(errors="replace").split()[2].split(".")[:2])
+    return ".".join(build().split()[2].split(".")[:2])
 
 
-def _output(command: Sequence[str], folder: Path | None = None) -> bytes:
-    with running(command, stdout=subprocess.PIPE, folder=folder) as process:
+def _output(command: Sequence[str], folder: Path | None = None, stdin: int = subprocess.DEVNULL) -> bytes:
+    with running(command, stdin=stdin, stdout=subprocess.PIPE, folder=folder) as process:
         assert process.stdout
         return process.stdout.read()
 

@@ -1,45 +1,62 @@
 """Digests of all that decides a job's frames, so that only the same job resumes."""
 
 import hashlib
-from dataclasses import replace
+import inspect
+from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import vapoursynth as vs
 
+from vsbin import Interpolate
 from vsbin.jobs import ffmpeg
-from vsbin.jobs.numbered import numbered_input
-from vsbin.jobs.reading.source import Examined
-from vsbin.jobs.request import Request
+from vsbin.jobs.job import Job
+from vsbin.jobs.reading.frame_sums import frame_sum
+from vsbin.jobs.schedule import Schedule
 from vsbin.models.catalogue import find_model
 
 SCRIPT_SAMPLES = 16
+PACKAGE = Path(__file__).parent.parent
+LIBRARIES = ("vapoursynth", "vapoursynth-bestsource", "vapoursynth-bwdif", "vapoursynth-vivtc", "torch", "openvino")
+# The model counts by its weights. The others say where the work runs, and not what it makes.
+IGNORED_ARGUMENTS = ("model", "backend", "device")
 
 
 def tools() -> str:
-    """Chunks from other releases may not join."""
-    return f"vsbin {version('vsbin')} and ffmpeg {ffmpeg.release()}"
+    """What all the machines of a job must share."""
+    return f"vsbin {version('vsbin')} (build {_code_digest()[:12]}) and ffmpeg {ffmpeg.release()}"
 
 
-def source_digest(source: Path) -> str:
-    """Of the contents, since a copy changes a file's dates and an edit may not."""
-    pictures = numbered_input(source)
-    digest = hashlib.sha256()
-    for path in map(pictures.picture, pictures.unbroken()) if pictures else [source]:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+@cache
+def _code_digest() -> str:
+    sources = sorted(path.as_posix() for path in PACKAGE.rglob("*") if path.suffix in (".py", ".c", ".h"))
+    # A checkout on Windows may have other line ends.
+    return hashlib.sha256(b"".join(Path(path).read_bytes().replace(b"\r", b"") for path in sources)).hexdigest()
+
+
+def job_digest(job: Job, plan: Schedule, source_digest: str, source_clip: vs.VideoNode) -> str:
+    """Of what the options came to, so that two ways to ask for one thing are one job."""
+    defaults = inspect.signature(Interpolate).parameters
+    arguments = {
+        name: value
+        for name, value in job.filter.items()
+        if name not in IGNORED_ARGUMENTS and value != defaults[name].default
+    }
+    model = find_model(job.filter.get("model", "default")).digest
+    builds = job.tools, ffmpeg.build(), [version(name) for name in LIBRARIES]
+    facts = source_digest, builds, model, arguments, job.scan, job.sampling.ratio, job.encoding, plan.frames
+    digest = hashlib.sha256(repr(facts).encode() + plan.stamps.tobytes())
+    for numbers in (job.sampling.positions, job.sampling.durations):
+        digest.update(b"" if numbers is None else numbers.tobytes())
+    if not job.source.file:
+        # One script may be pointed at several videos. Smaller changes are found chunk by chunk.
+        samples = np.unique(np.linspace(0, source_clip.num_frames - 1, SCRIPT_SAMPLES, dtype=int)).tolist()
+        digest.update(repr([frame_sum(source_clip.get_frame(n)) for n in samples]).encode())
     return digest.hexdigest()
 
 
-def job_digest(request: Request, source: str, found: Examined) -> str:
-    model = find_model(request.filter.get("model", "default")).digest
-    # The folder may have been moved, or mounted elsewhere.
-    unplaced = replace(request, source=Path(), output=Path())
-    digest = hashlib.sha256(repr((unplaced, source, model, tools(), found.size)).encode())
-    digest.update(found.timeline.edges.tobytes())
-    if not found.source.file:
-        # What a script reads is known only by what it shows.
-        for n in np.unique(np.linspace(0, found.clip.num_frames - 1, SCRIPT_SAMPLES, dtype=int)).tolist():
-            for plane in found.clip.get_frame(n):
-                digest.update(plane.tobytes())
-    return digest.hexdigest()
+def stamps_of(files: Iterable[Path]) -> dict[Path, tuple[int, int]]:
+    """Cheap to take again, to tell whether a file changed during the work."""
+    return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in files if path.exists()}

@@ -45,3 +45,8 @@ class Numbered:
 
 def numbered_input(path: Path) -> Numbered | None:
     return None if path.is_file() else Numbered.named(path)
+
+
+def input_files(path: Path) -> list[Path]:
+    pictures = numbered_input(path)
+    return list(map(pictures.picture, pictures.unbroken())) if pictures else [path]

@@ -20,12 +20,13 @@ class Pixels:
     bits: int
     subsampling: tuple[int, int] = FULL
     has_alpha: bool = False
+    is_float: bool = False
 
     @classmethod
     def of(cls, clip: vs.VideoNode, has_alpha: bool = False) -> Self:
         family = next(name for name, value in FAMILIES.items() if value == clip.format.color_family)
         subsampling = clip.format.subsampling_w, clip.format.subsampling_h
-        return cls(family, clip.format.bits_per_sample, subsampling, has_alpha)
+        return cls(family, clip.format.bits_per_sample, subsampling, has_alpha, clip.format.sample_type == vs.FLOAT)
 
     @classmethod
     def described(cls, descriptor: dict[str, Any]) -> Self:
@@ -44,16 +45,21 @@ class Pixels:
         depths = (8, 10, 16) if self.has_alpha else (8, 10, 12, 16)
         bits = next((depth for depth in depths if depth >= self.bits), 16)
         family = "rgb" if self.family == "gray" and self.has_alpha else self.family
-        return replace(self, family=family, bits=bits, subsampling=subsampling)
+        return replace(self, family=family, bits=bits, subsampling=subsampling, is_float=False)
 
     @property
     def vapoursynth(self) -> vs.VideoFormat:
-        return vs.core.query_video_format(FAMILIES[self.family], vs.INTEGER, self.bits, *self.subsampling)
+        kind = vs.FLOAT if self.is_float else vs.INTEGER
+        return vs.core.query_video_format(FAMILIES[self.family], kind, self.bits, *self.subsampling)
 
     @property
     def yuv_name(self) -> str:
         depth = f"{self.bits}le" if self.bits > 8 else ""
         return f"yuv{'a' * self.has_alpha}{SUBSAMPLINGS[self.subsampling]}p{depth}"
+
+    @property
+    def float_name(self) -> str:
+        return "grayf32le" if self.family == "gray" else f"gbr{'a' * self.has_alpha}pf32le"
 
     @property
     def fourcc(self) -> bytes:
@@ -67,7 +73,7 @@ class Pixels:
 
     @property
     def sample_type(self) -> np.dtype[Any]:
-        return np.dtype("<u2" if self.bits > 8 else "u1")
+        return np.dtype(f"<f{self.bits // 8}" if self.is_float else "<u2" if self.bits > 8 else "u1")
 
     def padded(self, size: tuple[int, int]) -> tuple[int, int]:
         """VapourSynth needs whole chroma samples."""

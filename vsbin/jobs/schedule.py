@@ -7,25 +7,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vsbin.errors import Refusal
-from vsbin.filter.timing import GREATEST_RATIO, as_fraction, target_rate
-from vsbin.jobs.reading.timeline import HELD, ROUNDING, Timeline, even
+from vsbin.filter.timing import checked_ratio, rate_asked
+from vsbin.jobs.reading.timeline import HELD, ROUNDING, Seconds, Timeline, even
 from vsbin.jobs.request import Request
 
 RATE_ARGUMENTS = ("factor", "fpsnum", "fpsden")
 # Ticks a second. With more, a long film would overflow the counts in an MP4.
 FINEST_CLOCK = 240_000
+# A frame this near to a picture, or to halfway between two, is made there. It is a share of the frame's own time.
+NEAR_ENOUGH = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """Where the filter makes frames."""
+
+    ratio: Fraction  # frames for each picture
+    positions: NDArray[np.float64] | None  # among the pictures, where that ratio does not hold throughout
+    durations: Seconds | None  # of the pictures, if they differ
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    picks: NDArray[np.int32] | None  # the pictures that give an uneven source an even rate
-    ratio: Fraction  # frames that the filter makes of each picture
+    sampling: Sampling
     frames: range  # of the filter's, those that are kept
     rate: Fraction
     tick: Fraction  # in seconds
     stamps: NDArray[np.int64]  # in ticks from the first frame: each frame's start, then the end
     zero: float  # the time on the source's clock at which the output begins
     delay: float  # from there to the first frame, in the output's seconds
+    first_time: float  # of the first frame, on the source's clock
+    is_even: bool
 
     @property
     def holds_last_frame(self) -> bool:
@@ -39,32 +51,22 @@ class Schedule:
 def frames_per_source_second(request: Request, file_rate: Fraction) -> Fraction:
     """Slow motion keeps the frame rate, unless that is given too."""
     factor, fpsnum, fpsden = (request.filter.get(name) for name in RATE_ARGUMENTS)
-    if fpsnum is None and fpsden is None:
-        if factor is not None and not 1 <= factor <= GREATEST_RATIO:
-            raise Refusal(f"factor must be from 1 to {GREATEST_RATIO}, not {factor:g}")
-        rate = file_rate * as_fraction(factor or (1 if request.slow else 2))
-    elif factor is not None:
-        raise Refusal("give factor or fpsnum, not both")
-    else:
-        rate = target_rate(file_rate, fpsnum, fpsden)
-    return rate * (request.slow or 1)
+    if request.slow and (factor, fpsnum, fpsden) == (None, None, None):
+        factor = 1
+    return rate_asked(file_rate, factor, fpsnum, fpsden) * (request.slow or 1)
 
 
 def plan(request: Request, pictures: Timeline, density: Fraction, start_time: float, finest_tick: Fraction) -> Schedule:
     """`density` is in frames for each second of the source."""
-    picks = None
+    ratio, positions = checked_ratio(density, pictures.rate), None
     if "fpsnum" in request.filter and not pictures.is_even:
-        # A phone's usual rate may be a hair over the target.
-        rate = density if density < pictures.rate < density * 1.1 else pictures.rate
-        picks = pictures.nearest_frames(rate)
-        pictures = even(pictures.edges[0], rate, len(picks))
-    ratio = density / pictures.rate
-    if not 1 <= ratio <= GREATEST_RATIO:
-        raise Refusal(
-            f"the result must have 1 to {GREATEST_RATIO} frames for each of the source's, "
-            f"which has {float(pictures.rate):g} a second, not {float(ratio):g}"
-        )
-    output = pictures.resampled(ratio, round(len(pictures) * ratio))
+        output = even(pictures.edges[0], density, max(round(pictures.length * density), 1))
+        positions = pictures.positions(output.edges[:-1], NEAR_ENOUGH / density)
+    else:
+        output = pictures.resampled(ratio, max(round(len(pictures) * ratio), 1))
+    sampling = Sampling(
+        ratio=ratio, positions=positions, durations=None if pictures.is_even else np.diff(pictures.edges)
+    )
     frames, zero = _section(request, output, max(start_time, 0))
 
     slow = request.slow or Fraction(1)
@@ -78,7 +80,15 @@ def plan(request: Request, pictures: Timeline, density: Fraction, start_time: fl
         tick = max(finest_tick, Fraction(1, 60000))
         stamps = _strictly_rising(np.round((edges - edges[0]) / float(tick)).astype(np.int64))
     return Schedule(
-        picks=picks, ratio=ratio, frames=frames, rate=rate, tick=tick, stamps=stamps, zero=zero, delay=float(edges[0])
+        sampling=sampling,
+        frames=frames,
+        rate=rate,
+        tick=tick,
+        stamps=stamps,
+        zero=zero,
+        delay=float(edges[0]),
+        first_time=max(zero, float(output.edges[frames.start])),
+        is_even=output.is_even,
     )
 
 

@@ -1,8 +1,9 @@
-"""The hidden folder beside the output that holds a job's chunks until it ends."""
+"""The hidden folder beside the output that holds each job's chunks until that job ends."""
 
 import hashlib
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,6 +14,10 @@ from filelock import FileLock, Timeout
 
 from vsbin.errors import Refusal
 from vsbin.files import DRAFT_PREFIX
+
+CHUNKS = "chunks-*/[0-9]*"
+# Lies among a job's chunks once its pictures have begun to take their names.
+PLACING = "placing"
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Workspace:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Finished chunks outlive a failure. Nothing else does."""
+        """Finished chunks outlive a failure, and so does the index that goes with them."""
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder / "lock")
         try:
@@ -35,7 +40,6 @@ class Workspace:
         try:
             self._drop_drafts()
             yield
-            self._drop("chunks-*")
         finally:
             self._drop_drafts()
             lock.release()
@@ -44,30 +48,34 @@ class Workspace:
 
     @property
     def has_work(self) -> bool:
-        return any(self.folder.glob("chunks-*/[0-9]*"))
+        return any(self.folder.glob(CHUNKS))
+
+    @property
+    def has_placed_pictures(self) -> bool:
+        return any(self.folder.glob(f"chunks-*/{PLACING}"))
 
     @property
     def scratch(self) -> Path:
         """For what a later run makes again."""
         return self._made(DRAFT_PREFIX)
 
-    @property
-    def placing(self) -> Path:
-        """Exists once pictures have begun to take their names."""
-        return self.folder / "placing"
-
     def index(self, source_digest: str) -> Path:
         return self._made(f"index-{source_digest[:16]}")
 
-    def drop_index(self) -> None:
-        self._drop("index-*")
+    def drop_index(self, job: Path) -> None:
+        """Unless another job may need it."""
+        if not self.other_jobs(job):
+            self._drop("index-*")
 
     def chunks(self, job_digest: str) -> Path:
-        """Drops those of any other job."""
-        folder = self._made(f"chunks-{job_digest[:16]}")
-        if self._drop("chunks-*", but=folder):
-            self.placing.unlink(missing_ok=True)
-        return folder
+        return self._made(f"chunks-{job_digest[:16]}")
+
+    def other_jobs(self, job: Path) -> Counter[Path]:
+        """The folder of each, and how many chunks it holds."""
+        return Counter(chunk.parent for chunk in sorted(self.folder.glob(CHUNKS)) if chunk.parent != job)
+
+    def drop_chunks(self, job: Path) -> None:
+        self._drop(job.name)
 
     def _made(self, name: str) -> Path:
         with suppress(FileExistsError):
@@ -78,9 +86,7 @@ class Workspace:
         for pattern in (f"{DRAFT_PREFIX}*", f"chunks-*/{DRAFT_PREFIX}*"):
             self._drop(pattern)
 
-    def _drop(self, pattern: str, but: Path | None = None) -> bool:
-        folders = [folder for folder in self.folder.glob(pattern) if folder != but]
-        for folder in folders:
+    def _drop(self, pattern: str) -> None:
+        for folder in list(self.folder.glob(pattern)):
             # On Windows, an encoder that is still dying holds its file.
             shutil.rmtree(folder, ignore_errors=True)
-        return bool(folders)

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import vapoursynth as vs
 
-from vsbin.jobs.ffmpeg import Facts
-
 # Other complaints are harmless, such as those at the start of any recording.
 SIGNS = re.compile(
     rb"concealing|error while decoding|corrupt|damaged|partial file|ended prematurely|EBML number|exceeds containing"
-    rb"|Invalid NAL unit size|Error parsing NAL|outside the valid range|overread|truncated (?:at|file|packet)",
+    rb"|Invalid NAL unit size|Error parsing NAL|outside the valid range|overread|truncated (?:at|file|packet)"
+    rb"|LZW decode failed|chunk too big",
     re.IGNORECASE,
 )
 AV_LOG_INFO = 32
@@ -39,15 +38,3 @@ def decoder_heard(log: Path) -> Iterator[None]:
 def shows_damage(log: Path) -> bool:
     with log.open("rb") as lines:
         return any(map(SIGNS.search, lines))
-
-
-def stated_duration(facts: Facts, video: Facts) -> float:
-    """What the header promises, which a cut does not change."""
-    if facts["format"]["format_name"] == "avi":
-        numerator, denominator = map(int, video["time_base"].split("/"))
-        return int(video.get("nb_frames", 0)) * numerator / denominator
-    if "duration" in video:
-        return float(video["duration"])
-    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", video.get("tags", {}).get("DURATION", "")):
-        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) - float(video.get("start_time", 0))
-    return float(facts["format"].get("duration", 0))

@@ -4,6 +4,7 @@ import contextlib
 import threading
 import traceback
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import vapoursynth as vs
@@ -11,18 +12,27 @@ import vapoursynth as vs
 from vsbin.errors import Refusal
 from vsbin.filter.options import check_clip
 from vsbin.filter.props import duration_of
+from vsbin.jobs.reading.script_files import files_named
 from vsbin.jobs.reading.timeline import Timeline, even, from_timestamps
 
 # Outputs and the working folder belong to the whole process.
 _evaluating = threading.Lock()
 
 
-def evaluate(path: Path) -> tuple[vs.VideoNode, int]:
-    """Output 0 with any alpha attached, and how many other outputs there are. It runs in its folder, as in vspipe."""
+class Evaluated(NamedTuple):
+    clip: vs.VideoNode  # output 0, with any alpha attached
+    other_outputs: int
+    files: set[Path]  # that it names
+
+
+def evaluate(path: Path) -> Evaluated:
+    """It runs in its folder, as in vspipe."""
     with _evaluating, contextlib.chdir(path.parent):
         vs.clear_outputs()
         try:
-            exec(compile(path.read_bytes(), path, "exec"), {"__name__": "__vapoursynth__", "__file__": str(path)})
+            code = compile(path.read_bytes(), path, "exec")
+            with files_named(code) as files:
+                exec(code, {"__name__": "__vapoursynth__", "__file__": str(path)})
         except (Exception, SystemExit) as error:
             lines = [step.lineno for step in traceback.extract_tb(error.__traceback__) if step.filename == str(path)]
             place = f" at line {lines[-1]}" if lines else ""
@@ -33,7 +43,8 @@ def evaluate(path: Path) -> tuple[vs.VideoNode, int]:
     if not isinstance(output, vs.VideoOutputTuple):
         raise Refusal(f"{path.name} gives no video; end it with clip.set_output()")
     check_clip(output.clip)
-    return output.clip.std.ClipToProp(output.alpha, "_Alpha") if output.alpha else output.clip, len(outputs)
+    clip = output.clip.std.ClipToProp(output.alpha, "_Alpha") if output.alpha else output.clip
+    return Evaluated(clip, len(outputs), files)
 
 
 def timeline_of(clip: vs.VideoNode) -> Timeline:

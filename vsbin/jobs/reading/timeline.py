@@ -31,6 +31,10 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.edges) - 1
 
+    @property
+    def length(self) -> float:
+        return float(self.edges[-1] - self.edges[0])
+
     def at(self, positions: NDArray[np.float64]) -> Seconds:
         """The times of places between frames."""
         return np.interp(positions, np.arange(len(self.edges)), self.edges)
@@ -41,11 +45,11 @@ class Timeline:
             return even(self.edges[0], self.rate * ratio, length)
         return Timeline(self.at(np.arange(length + 1) / float(ratio)), self.rate * ratio, False)
 
-    def nearest_frames(self, rate: Fraction) -> NDArray[np.int32]:
-        """The frames to repeat and drop for an even rate."""
-        count = max(round((self.edges[-1] - self.edges[0]) * rate), 1)
-        middles = self.edges[0] + (np.arange(count) + 0.5) / float(rate)
-        return (np.searchsorted(self.edges[:-1], middles) - 1).astype(np.int32)
+    def positions(self, times: Seconds, tolerance: float) -> NDArray[np.float64]:
+        """The places at these times. One within `tolerance` seconds of a frame, or of halfway, moves there."""
+        exact = np.interp(times, self.edges, np.arange(len(self.edges)))
+        near = (2 * exact).round() / 2
+        return np.where(abs(self.at(near) - times) <= tolerance, near, exact).clip(max=len(self) - 0.5)
 
 
 def even(start: float, rate: Fraction, length: int) -> Timeline:
@@ -53,9 +57,17 @@ def even(start: float, rate: Fraction, length: int) -> Timeline:
 
 
 def from_timestamps(
-    stamps: Seconds, stated_rates: Sequence[Fraction], last_duration: float = 0, *, may_jump: bool = False
+    stamps: Seconds,
+    stated_rates: Sequence[Fraction],
+    last_duration: float = 0,
+    *,
+    may_jump: bool = False,
+    loops: bool = False,
 ) -> Timeline:
-    """NaN stands for a frame with no timestamp. Broadcasts and discs may restart their clock, hence `may_jump`."""
+    """NaN stands for a frame with no timestamp. Broadcasts and discs may restart their clock, hence `may_jump`.
+
+    Where the video `loops`, its last frame's duration counts as much as any other's.
+    """
     known = np.flatnonzero(~np.isnan(stamps))
     paces = np.diff(stamps[known]) / np.diff(known)
     if not (paces > 0).any():
@@ -66,10 +78,10 @@ def from_timestamps(
     if np.count_nonzero(times != shown) > len(times) / 5:
         stated_rates = [24 * NTSC]
     usual = _usual(np.diff(times))
-    is_last_held = last_duration > HELD * usual
-    if not is_last_held and (rate := _even_rate(times, stated_rates)):
+    is_last_unusual = last_duration > HELD * usual or (loops and abs(last_duration - usual) > MOST_JITTER + ROUNDING)
+    if not is_last_unusual and (rate := _even_rate(times, stated_rates)):
         return even(times[0], rate, len(times))
-    edges = np.append(times, times[-1] + (last_duration if last_duration > usual / 8 else usual))
+    edges = np.append(times, times[-1] + (last_duration if last_duration > (0 if loops else usual / 8) else usual))
     rates = [*stated_rates, *_standard_rates(1 / usual)]
     rate = next((rate for rate in rates if abs(rate * usual - 1) < 0.0005), None)
     return Timeline(edges, rate or Fraction(1 / usual).limit_denominator(1001), False)

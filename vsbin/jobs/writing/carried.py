@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from vsbin.jobs.ffmpeg import Facts
+from vsbin.jobs.reading.packets import Edit
 from vsbin.jobs.writing.containers import Container
 from vsbin.jobs.writing.encoders import VP9, X264
 
@@ -14,6 +15,8 @@ OPUS_LAYOUTS = "aformat=channel_layouts=mono|stereo|3.0|quad|5.0|5.1|6.1|7.1"
 # atempo plays a sound early by half of its window, for each length that it adds.
 ATEMPO_LEAD_MS = 22
 BITS_PER_CHANNEL = {"aac": 96_000, "libopus": 64_000}
+# Of all data streams, ffmpeg can write only GoPro's telemetry.
+GOPRO = "gpmd"
 
 
 @dataclass(frozen=True)
@@ -44,42 +47,48 @@ def is_cover(stream: Facts) -> bool:
     return bool(stream["disposition"]["attached_pic"])
 
 
-def ways(stream: Facts, container: Container, retiming: Retiming | None) -> list[Way]:
+def ways(stream: Facts, container: Container, retiming: Retiming | None, edit: Edit = None) -> list[Way]:
     match stream.get("codec_type"):
         case "audio":
-            return list(_audio(stream, container, retiming))
+            return list(_audio(stream, container, retiming, edit))
         case "subtitle":
             conversions = [Way(stream, {"c": codec}, is_conversion=True) for codec in container.subtitles]
             return [Way(stream, {"c": "copy"} | (subtitle_timing(retiming) if retiming else {})), *conversions]
         case "video" if is_cover(stream):
             return [Way(stream, {"c": "copy"})] if container.muxer in ("matroska", "mp4") else []
         case "video":
-            return list(_video(stream, container, retiming))
+            return list(_video(stream, container, retiming, edit))
+        case "data" if stream.get("codec_tag_string") == GOPRO and not container.is_matroska:
+            return [] if retiming and retiming.slow != 1 else [Way(stream, {"c": "copy", "copypriorss": "0"})]
         case "attachment" if container.muxer == "matroska":
             return [Way(stream, {"c": "copy"})]
     return []
 
 
-def _audio(stream: Facts, container: Container, retiming: Retiming | None) -> Iterator[Way]:
+def _audio(stream: Facts, container: Container, retiming: Retiming | None, edit: Edit) -> Iterator[Way]:
     codec, filters = stream.get("codec_name", ""), list[str]()
+    if edit == "inside":
+        # The pieces overlap by part of a packet.
+        filters = ["aresample=async=1:min_hard_comp=0.001"]
     if retiming:
         # Silence fills any time before the sound starts, which must be stretched too.
-        filters = ["atrim=start=0", "aresample=async=1:first_pts=0", *_stretching(retiming.slow)]
+        filters += ["atrim=start=0", "aresample=async=1:first_pts=0", *_stretching(retiming.slow)]
         filters.append(f"atrim=end={retiming.length * retiming.slow:.6f}")
+    # MP4 and MOV can hide the start again.
+    is_cut = bool(retiming) or edit == "inside" or (edit == "start" and container.is_matroska)
     # A lossless stream is cut at the very sample, at no cost.
-    if retiming and (codec in ("flac", "alac") or codec.startswith(("pcm_s", "pcm_f", "pcm_u"))):
-        yield Way(stream, {"c": codec, "filter": ",".join(filters)})
-    if not retiming:
-        yield Way(stream, {"c": "copy"})
-    elif retiming.slow == 1:
-        yield Way(stream, {"c": "copy", "copypriorss": "0"})
+    if is_cut and (codec in ("flac", "alac") or codec.startswith(("pcm_s", "pcm_f", "pcm_u"))):
+        yield Way(stream, {"c": codec, "filter": ",".join(filters) or "anull"})
+    is_slowed = bool(retiming and retiming.slow != 1)
+    if not is_slowed and edit != "inside":
+        yield Way(stream, {"c": "copy"} | ({"copypriorss": "0"} if is_cut else {}))
 
     options = {"c": container.audio}
     if container.audio in BITS_PER_CHANNEL:
         options["b"] = str(BITS_PER_CHANNEL[container.audio] * stream.get("channels", 2))
     if container.audio == "libopus":
         filters.append(OPUS_LAYOUTS)
-    yield Way(stream, options | {"filter": ",".join(filters) or "anull"}, not retiming or retiming.slow == 1)
+    yield Way(stream, options | {"filter": ",".join(filters) or "anull"}, not is_slowed)
 
 
 def _stretching(slow: Fraction) -> list[str]:
@@ -101,9 +110,9 @@ def subtitle_timing(retiming: Retiming) -> dict[str, str]:
     return {"time_base": "1/1000", "bsf": ",".join(text.replace(",", r"\,") for text in filters)}
 
 
-def _video(stream: Facts, container: Container, retiming: Retiming | None) -> Iterator[Way]:
+def _video(stream: Facts, container: Container, retiming: Retiming | None, edit: Edit) -> Iterator[Way]:
     """A second video is not interpolated."""
-    if not retiming:
+    if not retiming and edit != "inside" and not (edit and container.is_matroska):
         yield Way(stream, {"c": "copy"})
     cut = f"trim=0:{retiming.length:.6f},setpts=PTS*{float(retiming.slow)}" if retiming else "null"
     for encoder in (VP9,) if container.muxer == "webm" else (X264, VP9):

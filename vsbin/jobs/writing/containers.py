@@ -23,6 +23,11 @@ class Container:
         return self.muxer in ("matroska", "webm")
 
     @property
+    def writing(self) -> list[str]:
+        """ffmpeg's options. It counts MP4's boxes for a projection and a 3D layout as unofficial."""
+        return ["-f", self.muxer, *["-strict", "unofficial"] * (self.muxer == "mp4")]
+
+    @property
     def finest_tick(self) -> Fraction:
         return Fraction(1, 1000 if self.is_matroska else 240_000)
 
@@ -39,6 +44,7 @@ PICTURES = {
     ".tif": ("-c:v", "tiff"),
     ".tiff": ("-c:v", "tiff"),
     ".dpx": ("-c:v", "dpx"),
+    ".exr": ("-c:v", "exr", "-compression", "zip16"),
     ".bmp": ("-c:v", "bmp"),
     ".jpg": ("-c:v", "mjpeg", "-q:v", "2"),
     ".jpeg": ("-c:v", "mjpeg", "-q:v", "2"),

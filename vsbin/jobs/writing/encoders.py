@@ -7,8 +7,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import vapoursynth as vs
-
 from vsbin.errors import Refusal
 from vsbin.jobs import ffmpeg
 from vsbin.jobs.ffmpeg import Facts
@@ -16,8 +14,11 @@ from vsbin.jobs.pixels import FULL, HALF_WIDTH, QUARTER, Pixels
 from vsbin.jobs.reading.source import Examined
 from vsbin.jobs.request import Request, say
 from vsbin.jobs.schedule import Schedule
+from vsbin.jobs.writing import icc
 from vsbin.jobs.writing.containers import PICTURES, Container
 from vsbin.jobs.writing.encoding import Encoding, in_folder, tags_of
+from vsbin.jobs.writing.losses import losses
+from vsbin.jobs.writing.spatial import Spatial
 
 X264 = ("-c:v", "libx264", "-crf", "16")
 X265 = ("-c:v", "libx265", "-crf", "16")
@@ -25,9 +26,6 @@ VP9 = ("-c:v", "libvpx-vp9", "-crf", "20", "-b:v", "0", "-row-mt", "1")
 PRORES = ("-c:v", "prores_ks", "-profile:v")
 FFV1 = ("-c:v", "ffv1", "-level", "3", "-g", "1")
 PQ, HLG = 16, 18
-HDR10 = {"ContentLightLevelMax": "Content light level", "MasteringDisplayMaxLuminance": "Mastering display"}
-NEVER_KEPT = {"DolbyVisionRPU": "Dolby Vision", "HDR10Plus": "HDR10+", "ICCProfile": "the ICC profile"}
-NEVER_KEPT_SIDE_DATA = {"Spherical Mapping": "the 360° projection", "Stereo 3D": "the 3D layout"}
 # These act on the finished file, and not on the picture.
 FOR_THE_FILE = re.compile(r"-([a-z_]+:[as](:\d+)?|acodec|scodec|af|ac|ar|ab|movflags|metadata.*|(?P<alone>an|sn))")
 
@@ -49,6 +47,8 @@ def choose(
     """Tries it on one frame. Returns that sample too, with ffprobe's account of its stream."""
     first = found.clip[0].std.RemoveFrameProps("_FieldBased")
     source = Pixels.of(first, found.has_alpha_plane if container.is_pictures else found.source.is_transparent)
+    spatial = Spatial.of(found.source.file.stream if found.source.file else {})
+    profile = first.get_frame(0).props.get("ICCProfile")
     sample = folder / f"1{request.output.suffix}"
 
     def tried(
@@ -62,15 +62,21 @@ def choose(
             narrows_range=narrows_range,
             size=size,
             tags=tags,
+            spatial=spatial,
+            icc_profile=profile
+            if sample.suffix.lower() in icc.SUFFIXES and (pixels.family == "gray") == (source.family == "gray")
+            else None,
             rate=schedule.rate,
             tick=schedule.tick,
         )
         target = in_folder(folder, f"%d{sample.suffix}") if container.is_pictures else str(sample)
-        encoding.write(first, [0, 1], target)
+        encoding.write(first, [0, round(1 / schedule.rate / schedule.tick) or 1], target)
         facts = ffmpeg.probe("-show_streams", "-show_frames", "-show_pixel_formats", target)
         if not facts["streams"] or "pix_fmt" not in (stream := facts["streams"][0]):
             raise ffmpeg.Failed("it gives no picture")
-        stream["side_data_list"] = [data for part in (stream, *facts["frames"]) for data in _side_data(part)]
+        stream["side_data_list"] = [
+            data for part in (stream, *facts["frames"]) for data in part.get("side_data_list", ())
+        ]
         held = Pixels.described(next(entry for entry in facts["pixel_formats"] if entry["name"] == stream["pix_fmt"]))
         has_alpha = held.has_alpha or "alpha_mode" in map(str.lower, stream.get("tags", {}))
         return encoding, replace(held, has_alpha=has_alpha and pixels.has_alpha), stream
@@ -78,7 +84,8 @@ def choose(
     options, pixels = split_options(request.encoder)[0], source.pipeable()
     is_users = bool(options)
     if container.is_pictures:
-        options, pixels = (*PICTURES[sample.suffix.lower()], *options), _for_pictures(source)
+        usual, pixels = _for_pictures(source, sample.suffix.lower())
+        options = (*usual, *options)
     elif not is_users:
         options, pixels = _default(source, found, container)
         if schedule.holds_last_frame and options in (X264, X265):
@@ -98,7 +105,7 @@ def choose(
         except ffmpeg.Failed as failure:
             failures.append(failure)
             continue
-        for loss in _losses(found, source, held, encoding, stream):
+        for loss in losses(found, source, held, encoding, stream):
             say(loss)
         return encoding, sample, stream
     raise Refusal(f"the encode failed: {failures[0]}")
@@ -127,9 +134,19 @@ def _default(source: Pixels, found: Examined, container: Container) -> tuple[tup
     return X265 if bits > 8 or is_hdr else X264, pixels
 
 
-def _for_pictures(source: Pixels) -> Pixels:
-    bits = 8 if source.bits == 8 else 16
-    return Pixels("gray" if source.family == "gray" else "rgb", bits, FULL, source.has_alpha).pipeable()
+def _for_pictures(source: Pixels, suffix: str) -> tuple[tuple[str, ...], Pixels]:
+    pixels = Pixels("gray" if source.family == "gray" else "rgb", 8 if source.bits == 8 else 16, FULL, source.has_alpha)
+    if suffix != ".exr":
+        return PICTURES[suffix], pixels.pipeable()
+    # A half holds 11 bits.
+    kind = "half" if source.bits <= 10 or (source.is_float and source.bits == 16) else "float"
+    options = (*PICTURES[suffix], "-format", kind)
+    # An EXR's colours are multiplied by its alpha. Floats are so already, which a newer ffmpeg must be told.
+    if source.has_alpha and not source.is_float:
+        options += ("-vf", "premultiply=inplace=1")
+    elif source.has_alpha and b"alpha_mode" in ffmpeg.run("-h", "filter=setparams"):
+        options += ("-vf", "setparams=alpha_mode=premultiplied")
+    return options, replace(pixels.pipeable(), bits=32, is_float=True)
 
 
 def _for_an_odd_size(pixels: Pixels, size: tuple[int, int]) -> Iterator[tuple[Pixels, tuple[int, int]]]:
@@ -156,31 +173,3 @@ def _with_hdr10(options: tuple[str, ...], tags: Mapping[str, Any]) -> tuple[str,
     # Only the last -x265-params counts, and within it the last setting.
     users = [value for name, value in pairwise(options) if name.startswith("-x265-params")]
     return (*options, "-x265-params", ":".join(settings + users[-1:]))
-
-
-def _losses(found: Examined, source: Pixels, held: Pixels, encoding: Encoding, stream: Facts) -> Iterator[str]:
-    chosen = f"{stream['codec_name']} in this output"
-    if found.source.is_transparent and not held.has_alpha:
-        yield f"{chosen} cannot hold the transparency, so it is left out"
-    if held.bits < min(source.bits, 16):
-        yield f"{chosen} keeps {held.bits} of the source's {source.bits} bits"
-    if found.source.file and found.clip.format.sample_type == vs.FLOAT:
-        yield f"{chosen} cannot hold floats, so they are clipped to the range from 0 to 1"
-    if encoding.size != found.size:
-        yield f"{chosen} cannot hold an odd size, so the edge is repeated to {encoding.size[0]}x{encoding.size[1]}"
-    kinds = " ".join(data.get("side_data_type", "") for data in stream["side_data_list"])
-    if any(tag in encoding.tags and kind not in kinds for tag, kind in HDR10.items()):
-        yield f"{chosen} cannot hold the HDR10 metadata, so it is left out"
-    yield from (f"{name} is not carried over" for name in _never_kept(found.clip.get_frame(0), found))
-
-
-def _never_kept(frame: vs.VideoFrame, found: Examined) -> Iterator[str]:
-    stream = found.source.file.stream if found.source.file else {}
-    yield from (name for tag, name in NEVER_KEPT.items() if tag in frame.props)
-    yield from filter(None, (NEVER_KEPT_SIDE_DATA.get(data.get("side_data_type", "")) for data in _side_data(stream)))
-    if stream.get("closed_captions"):
-        yield "closed captioning"
-
-
-def _side_data(part: Facts) -> list[Facts]:
-    return part.get("side_data_list", [])

@@ -1,5 +1,6 @@
 """Feeds frames to an encoder. Any change of colour is made here, since ffmpeg's releases differ on it."""
 
+import math
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from vsbin.jobs import ffmpeg
 from vsbin.jobs.pixels import Pixels
 from vsbin.jobs.writing import raw_stream
 from vsbin.jobs.writing.containers import Container
+from vsbin.jobs.writing.spatial import Spatial
 
 UNSPECIFIED, BT709, BT601 = 2, 1, 6
 
@@ -26,23 +28,40 @@ class Encoding:
     narrows_range: bool
     size: tuple[int, int]
     tags: dict[str, Any]  # frame properties, the same for every chunk
+    spatial: Spatial
+    icc_profile: bytes | None
     rate: Fraction
     tick: Fraction
+
+    def rounded(self, stamp: int) -> int:
+        """In microseconds, as the container stores it."""
+        step = 1000 if self.container.is_matroska else 1
+        return step * math.floor(stamp * self.tick * 1_000_000 / step + Fraction(1, 2))
 
     def write(
         self, clip: vs.VideoNode, stamps: Sequence[int], target: str, progress: Callable[[], object] = lambda: None
     ) -> None:
         """`stamps` holds each frame's start, then the end. `target` is a name as ffmpeg takes it."""
         # Guessing a rate from the timestamps would give each chunk a header of its own.
-        reading = ["-copyts", "-fpsprobesize", "0", "-f", "matroska", "-i", "-"]
+        reading = ["-copyts", "-fpsprobesize", "0", "-f", "matroska"]
+        data = raw_stream.header(self.pixels, self.size, self.rate, self.tags, self.spatial)
+        if self.pixels.is_float:
+            # Matroska cannot name floats to ffmpeg 5, and pictures need no times.
+            size, rate = "{}x{}".format(*self.size), str(1 / self.tick)
+            reading, data = ["-f", "rawvideo", "-pix_fmt", self.pixels.float_name, "-s", size, "-framerate", rate], b""
         timing = ["-fps_mode", "passthrough", "-enc_time_base:v", f"{self.tick.numerator}/{self.tick.denominator}"]
-        command = [*ffmpeg.FFMPEG, *reading, *timing, *self.options, "-f", self.container.muxer, target]
+        if self.container.is_matroska:
+            # The join takes a chunk to start at 0 if its first frames are too long or too large to probe.
+            timing += ["-output_ts_offset", f"-{self.rounded(stamps[0])}us"]
+        command = [*ffmpeg.FFMPEG, *reading, "-i", "-", *timing, *self.container.writing, *self.options, target]
         with ffmpeg.running(command, stdin=subprocess.PIPE) as encoder:
             assert encoder.stdin
-            data = raw_stream.header(self.pixels, self.size, self.rate, self.tags)
             frames = converted(clip, self.pixels, self.narrows_range).frames()
             for frame, (start, end) in zip(frames, pairwise(stamps), strict=True):
-                data += raw_stream.cluster(frame, self.pixels, self.size, start * self.tick, end * self.tick)
+                picture = raw_stream.samples(frame, self.pixels, self.size)
+                data += (
+                    picture if self.pixels.is_float else raw_stream.cluster(picture, start * self.tick, end * self.tick)
+                )
                 try:
                     encoder.stdin.write(data)
                 except OSError:
@@ -50,6 +69,7 @@ class Encoding:
                     break
                 data = b""
                 progress()
+        self.spatial.mend(Path(target))
 
 
 def converted(clip: vs.VideoNode, pixels: Pixels, narrows_range: bool) -> vs.VideoNode:
