@@ -30,7 +30,10 @@ def cases(names, *rows):
 
 @pytest.fixture
 def vsbin(request, tmp_path, monkeypatch, capfd):
-    """Runs `vsbin run` in an empty folder, and returns the lines that it says. To save time, it starts no Python."""
+    """Runs `vsbin run` in an empty folder, and returns the lines that it says before its `closing_line`.
+
+    To save time, it starts no Python.
+    """
     if getattr(request, "param", None) == "newest":
         if not NEWEST.is_dir():
             pytest.skip("the newest ffmpeg is absent; run scripts/setup_test_ffmpeg")
@@ -44,6 +47,7 @@ def vsbin(request, tmp_path, monkeypatch, capfd):
         said = [line for line in capfd.readouterr().err.splitlines() if line and "frame/s" not in line]
         said = [line for line in said if "s/frame" not in line]
         assert ended == status, said
+        command.closing_line = None if status else said.pop()
         return said
 
     return command

@@ -106,6 +106,11 @@ def with_unfit_files(unfit_files, tmp_path):
         ("stills.vpy %01d.png --overwrite", "the output is the input: stills.vpy reads"),
         ("in.mp4 notes.txt", "--overwrite"),
         ("in.mp4 gap%d.png", "--overwrite"),
+        ("in.mp4 still.png", "one picture needs --start"),
+        ("in.mp4 still.png --start 1", "past the end"),
+        ("in.mp4 1.png --start 0", "--overwrite"),
+        ("in.mp4 out.mkv --replace 24", "replace"),
+        ("in.mp4 out.mkv --replace 3 --fields telecine", "counts whole frames"),
         ("in.mp4 out.gif", "must end in"),
         ("in.mp4 out.mkv --shutter 999", "shutter is an angle"),
         ("in.mp4 out.mkv --encoder '-c:v nonesuch'", "the encode failed: Unknown encoder"),
@@ -120,7 +125,7 @@ def with_unfit_files(unfit_files, tmp_path):
 )
 def test_run_refuses_in_one_line_and_leaves_the_folder_as_it_was(arguments, cause, vsbin):
     before = contents()
-    (said,) = vsbin(arguments, status=1)
+    (said,) = (line for line in vsbin(arguments, status=1) if "with vivtc" not in line)
     assert cause in said
     assert contents() == before
 

@@ -98,6 +98,20 @@ def test_a_lower_rate_keeps_the_sound_in_step(vsbin, rate, options, expected):
     assert abs(lag("out.mkv")) < 0.002
 
 
+@cases("start left output", (0.2, 28, "still.png"), (0.125, 25, "still.jpg"), (0.9, 32, "still.tif"))
+def test_a_still_is_made_at_the_very_instant_asked_for(vsbin, start, left, output):
+    write_box("in.mkv", 10, "100*N+gte(N,4)*900", [20, 24, 28, 32, 36, 40])
+    assert vsbin(f"in.mkv {output} --start {start}") == []
+    assert lefts_of(output) == pytest.approx([left], abs=0.3)
+    assert {path.name for path in Path().iterdir()} == {"in.mkv", output}
+
+
+def test_a_frame_that_is_replaced_is_made_from_its_neighbours(vsbin):
+    write_box("in.mkv", 10, "100*N", [20, 22, 70, 0, 28, 30])
+    vsbin("in.mkv out.mkv --replace 2,3 --factor 1")
+    assert np.allclose(lefts_of("out.mkv"), np.arange(20, 32, 2), atol=0.5)
+
+
 def write_edited(name, *edits):
     """Gives each track of whole.mov an edit list. An edit is a start and a length, and no start leaves it empty."""
     data = bytearray(Path("whole.mov").read_bytes())

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from media import LOSSLESS, card, checksums, contents, decoded, ffmpeg, vsbin
 
-from vsbin.jobs import identity
+from vsbin.jobs import identity, report
 from vsbin.jobs.writing.chunks import Chunk
 
 __all__ = ["vsbin"]
@@ -120,7 +120,7 @@ def test_changed_code_starts_afresh_though_the_version_is_the_same(vsbin, begun,
     identity._code_digest.cache_clear()
     request.addfinalizer(identity._code_digest.cache_clear)
     (said,) = vsbin("in.mkv out.mkv")
-    assert "are left in" in said
+    assert "is left in" in said
 
 
 def test_one_changed_frame_of_what_a_script_reads_is_noticed(vsbin, begun):
@@ -135,7 +135,9 @@ def test_one_changed_frame_of_what_a_script_reads_is_noticed(vsbin, begun):
     line = f"in.vpy out.mkv --factor 1 --end 20 {LOSSLESS}"
     begun(line)
     Path("level").write_text("235")
-    assert vsbin(line) == ["vsbin: the script's frames have changed, so 1 finished chunks are made again"]
+    assert vsbin(line) == [
+        "vsbin: some of the script's frames have changed, so the chunks from there on are made again"
+    ]
     assert decoded("out.mkv")[1].min() == 255
 
 
@@ -178,3 +180,34 @@ def test_pictures_resume_even_from_a_kill_as_they_take_their_names(vsbin, monkey
     assert vsbin("in.mkv out/%d.png")[-1] == RESUMING(done, 2)
     assert sorted(path.name for path in Path("out").iterdir()) == [f"{n}.png" for n in range(1, 7)]
     assert np.abs(decoded("out/%d.png")[::2] - decoded("in.mkv")).mean((1, 2, 3)).max() < 3
+
+
+def test_the_closing_line_counts_the_frames_of_earlier_runs_and_of_workers(vsbin, begun):
+    distributed = pytest.importorskip("distributed")
+    Path("in.vpy").write_text(
+        "import vapoursynth as vs\n"
+        "frame = vs.core.std.BlankClip(width=96, height=64, format=vs.YUV420P8, length=1, fpsnum=1, fpsden=5)\n"
+        "angles = (170, 0, 170, 90, 0, 0, 0, 0)\n"
+        "vs.core.std.Splice([frame.std.SetFrameProps(BinUseShutter=angle) for angle in angles]).set_output()"
+    )
+    line = "in.vpy out.mkv --factor 1 --model fast"
+    begun(line)
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **local) as cluster:
+        assert RESUMING(1, 4) in vsbin(f"{line} --cluster {cluster.scheduler_address}")
+    assert vsbin.closing_line.startswith("vsbin: 38% of the frames were deblurred, usually from a shutter angle of 170")
+    assert "--shutter" in vsbin.closing_line
+
+
+@pytest.mark.parametrize(
+    ("angles", "arguments", "line"),
+    [
+        ([{180: 999}, {0: 1}], {}, "99% of the frames were deblurred, usually from a shutter angle of 180 degrees"),
+        ([{0: 9}], {"shutter": 0}, "no frame was deblurred"),
+        ([{0: 9}], {}, f"no frame was deblurred; {report.ADVICE}"),
+        ([{180: 9}], {"shutter": 180, "deblur": 0}, "no frame was deblurred, since --deblur is 0"),
+        ([{0: 9}], {"model": "flow"}, "no frame was deblurred, since the flow model only makes new frames"),
+    ],
+)
+def test_the_closing_line_suggests_a_shutter_only_where_one_could_help(angles, arguments, line):
+    assert report.closing_line(angles, arguments) == line

@@ -27,7 +27,7 @@ def extent(mask):
     ("128x64", "96x64", "-c:v libx264 -f mpegts", "in.ts"),
     ("128x64", "96x64", "-c:v libx264 -f mpegts", "in.mkv"),
     ("96x64", "48x64", "-c:v libx264 -f mpegts", "in.mp4"),
-    ("128x72", "96x64", "-c:v mpeg2video -q:v 2 -f vob", "in.vob"),
+    *[("128x72", "96x64", "-c:v mpeg2video -q:v 2 -f vob", "in.vob")] * 2,
 )
 def test_a_square_stays_square(vsbin, shown, stored, making, source):
     Path("joined").write_bytes(part("96x64", "96x64", making) + part(shown, stored, making))

@@ -14,7 +14,7 @@ FILTER_ARGUMENTS: dict[str, tuple[type, str]] = {
     "shutter": (float, "the source's shutter angle in degrees (default: estimated)"),
     "deblur": (float, "0 to 1: the share of the blur's length to remove; 0 keeps the source frames as they are"),
     "dedup": (int, "1 spreads motion evenly over repeated frames"),
-    "factor": (float, "multiplies the frame rate (default: 2)"),
+    "factor": (float, "multiplies the frame rate, by 0.01 to 100 (default: 2)"),
     "fpsnum": (float, "a target frame rate such as 60 or 59.94, in place of --factor"),
     "fpsden": (float, "the target frame rate's denominator"),
     "scene_threshold": (float, "0 to 1; lower finds more cuts, and 0 none"),

@@ -23,13 +23,14 @@ from vsbin.models.catalogue import SHIPPED
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", type=Path, help="a video, a .vpy script, or numbered pictures such as in/%%04d.png")
-    add("output", type=Path, help="an .mkv, .mp4, .mov or .webm file, or numbered pictures")
+    add("output", type=Path, help="an .mkv, .mp4, .mov or .webm file, numbered pictures, or one picture")
     add("--start", type=seconds, metavar="TIME", help="where to begin, in seconds or as h:mm:ss")
     add("--end", type=seconds, metavar="TIME", help="where to stop")
     add("--slow", type=fraction, metavar="TIMES", help="last this many times as long, at the same frame rate")
     add("--encoder", type=shlex.split, help='ffmpeg\'s video options, such as "-c:v libx265 -crf 18"')
     add("--fields", choices=("progressive", "tff", "bff", "telecine"), help="what the frames hold, if flagged wrongly")
     add("--input-fps", type=fraction, metavar="RATE", help="the frame rate of numbered pictures (default: 25)")
+    add("--replace", type=frame_numbers, metavar="FRAMES", help="damaged frames to make anew, from 0, such as 11,40,41")
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see the same files")
     add_overwrite(parser)
     add_filter_arguments(parser)
@@ -47,20 +48,29 @@ def fraction(text: str) -> Fraction:
     return Fraction(text)
 
 
+def frame_numbers(text: str) -> list[int]:
+    if not re.fullmatch(r"\d{1,9}(, ?\d{1,9})*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of frame numbers such as 11,40,41")
+    return sorted(set(map(int, text.split(","))))
+
+
 def execute(options: argparse.Namespace) -> None:
     if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
         raise Refusal("ffmpeg is not on PATH; install it")
     request = _request(options)
+    if request.is_still and (request.start is None or request.end or request.slow):
+        raise Refusal("one picture needs --start, and takes no --end or --slow; name several as in out/%04d.png")
     _check_files(request, options)
     workspace = Workspace.beside(request.output)
     try:
         with workspace.held():
-            supervised(partial(convert, request, workspace, options.cluster, options.overwrite))
+            closing_line = supervised(partial(convert, request, workspace, options.cluster, options.overwrite))
     except KeyboardInterrupt:
         if workspace.has_work:
             say(f"the same command resumes from the chunks in {workspace.folder}")
         raise
-    print(f"wrote {options.output}")
+    print(f"wrote {options.output}", flush=True)
+    say(closing_line)
 
 
 def _request(options: argparse.Namespace) -> Request:
@@ -68,7 +78,7 @@ def _request(options: argparse.Namespace) -> Request:
         raise Refusal("--end must come after --start")
     if options.slow and not 1 <= options.slow <= GREATEST_RATIO:
         raise Refusal(f"--slow must be from 1 to {GREATEST_RATIO}, not {float(options.slow):g}")
-    arguments = filter_arguments(options)
+    arguments = filter_arguments(options) | ({"replace": options.replace} if options.replace else {})
     # Workers have another working folder.
     if "model" in arguments and arguments["model"] not in (*SHIPPED, "flow") and Path(arguments["model"]).is_file():
         arguments["model"] = str(Path(arguments["model"]).absolute())

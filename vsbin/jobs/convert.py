@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vsbin.errors import Refusal
 from vsbin.files import flush
-from vsbin.jobs import identity, resuming, schedule
+from vsbin.jobs import identity, report, resuming, schedule
 from vsbin.jobs.contents import checksum
 from vsbin.jobs.job import Job
 from vsbin.jobs.numbered import input_files
@@ -28,26 +28,20 @@ from vsbin.jobs.writing.rehearsal import rehearsed
 EncodeRemotely = Callable[[Job, list[Chunk]], Iterator[Chunk]]
 
 
-def convert(request: Request, workspace: Workspace, cluster_address: str | None, may_overwrite: bool) -> None:
+def convert(request: Request, workspace: Workspace, cluster_address: str | None, may_overwrite: bool) -> str:
+    """Returns the closing line."""
     with ExitStack() as stack:
         remotely = None
         if cluster_address:
             from vsbin.jobs import cluster
 
             remotely = partial(cluster.encode, stack.enter_context(cluster.connected(cluster_address)))
-        _convert(request, workspace, remotely, may_overwrite)
+        return _convert(request, workspace, remotely, may_overwrite)
 
 
-def _convert(request: Request, workspace: Workspace, remotely: EncodeRemotely | None, may_overwrite: bool) -> None:
+def _convert(request: Request, workspace: Workspace, remotely: EncodeRemotely | None, may_overwrite: bool) -> str:
     container = container_for(request.output)
-    inputs = input_files(request.source)
-    before, source_digest = identity.stamps_of(inputs), checksum(inputs)
-    found = examine(request, workspace.index(source_digest))
-    if own := request.output_among(found.script_files):
-        raise Refusal(f"the output is the input: {request.source.name} reads {own.name}; choose another name")
-    if not found.source.file:
-        # Workers run the script anew for each chunk. Here it has been run already.
-        before = before | identity.stamps_of(found.script_files) if remotely else {}
+    found, source_digest, watched = _examined(request, workspace, on_cluster=bool(remotely))
     found, scan = find_scan(found, request.fields)
     scan, plan = _scheduled(request, found, scan, container)
     encoding, sample, encoded = encoders.choose(request, found, plan, container, workspace.scratch)
@@ -65,33 +59,48 @@ def _convert(request: Request, workspace: Workspace, remotely: EncodeRemotely | 
     muxing = Muxing(
         request=request, found=found, schedule=plan, encoding=encoding, encoded=encoded, folder=workspace.scratch
     )
-    muxing = rehearsed(muxing, sample)
+    muxing = muxing if request.is_still else rehearsed(muxing, sample)
 
     folder = workspace.chunks(identity.job_digest(job, plan, source_digest, found.clip))
-    for other, count in workspace.other_jobs(folder).items():
-        say(f"{count} chunks from other options, input or software are left in {other}; delete it to give that job up")
-    if not (may_overwrite or (folder / PLACING).exists()):
+    for other in workspace.other_jobs(folder):
+        say(f"an unfinished job with other options, input or software is left in {other}; delete that to give it up")
+    may_overwrite |= (folder / PLACING).exists()
+    if not may_overwrite:
         _check_free(request, "exists")
     names = pictures.names(request, found.source, len(plan.frames)) if container.is_pictures else []
     chunks = chunking.split(plan, folder, request.output.suffix.lower(), names)
     if all(chunk.path.exists() for chunk in chunks):
         # Nothing is left to make, and a script may touch its files whenever it runs.
-        before = {}
-    resuming.complete(chunks, work, found.clip, partial(remotely, job) if remotely else None)
-    if changed := before.items() - identity.stamps_of(before).items():
+        watched = {}
+    records = resuming.complete(chunks, work, found.clip, partial(remotely, job) if remotely else None)
+    if changed := watched.items() - identity.stamps_of(watched).items():
         raise Refusal(f"{min(changed)[0]} changed during the work; run the same command again")
 
     # The join is when the most space is needed.
     workspace.drop_index(folder)
-    if container.is_pictures:
+    draft = None if container.is_pictures else _joined(chunks, muxing, workspace.scratch)
+    if not may_overwrite:
+        _check_free(request, "has appeared meanwhile")
+    if draft:
+        draft.replace(request.output)
+    else:
         (folder / PLACING).touch()
         pictures.place(chunks, request)
-    else:
-        draft = _joined(chunks, muxing, workspace.scratch)
-        if not may_overwrite:
-            _check_free(request, "has appeared meanwhile")
-        draft.replace(request.output)
     workspace.drop_chunks(folder)
+    return report.closing_line((record.angles for record in records), request.filter)
+
+
+def _examined(request: Request, workspace: Workspace, *, on_cluster: bool) -> tuple[Examined, str, identity.Stamps]:
+    """With the input's checksum, and the files that must not change until the chunks are made."""
+    inputs = input_files(request.source)
+    watched, digest = identity.stamps_of(inputs), checksum(inputs)
+    found = examine(request, workspace.index(digest))
+    if own := request.output_among(found.script_files):
+        raise Refusal(f"the output is the input: {request.source.name} reads {own.name}; choose another name")
+    if not found.source.file:
+        # Workers run the script anew for each chunk. Here it has been run already.
+        watched = watched | identity.stamps_of(found.script_files) if on_cluster else {}
+    return found, digest, watched
 
 
 def _check_free(request: Request, how: str) -> None:
@@ -112,6 +121,10 @@ def _scheduled(request: Request, found: Examined, scan: Scan, container: Contain
     if scan.kind == "interlaced" and density >= 2 * found.timeline.rate:
         scan = replace(scan, uses_each_field=True)
     timeline = found.timeline.resampled(scan.pictures_per_frame, scan.whole_pictures(found.clip).num_frames)
+    if "replace" in request.filter and scan.pictures_per_frame != 1:
+        raise Refusal(f"--replace counts whole frames, and this video is {scan.kind}; mend it in a script")
+    if request.is_still:
+        return scan, schedule.still(request, timeline, density, found.start_time)
     if container.is_pictures and not timeline.is_even and "fpsnum" not in request.filter:
         say("pictures cannot hold a variable frame rate; pass --fpsnum to space them evenly")
     return scan, schedule.plan(request, timeline, density, found.start_time, container.finest_tick)

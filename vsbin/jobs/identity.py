@@ -4,7 +4,8 @@ import hashlib
 import inspect
 from collections.abc import Iterable
 from functools import cache
-from importlib.metadata import version
+from importlib import import_module
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import vapoursynth as vs
 
 from vsbin import Interpolate
 from vsbin.jobs import ffmpeg
+from vsbin.jobs.contents import checksum
 from vsbin.jobs.job import Job
 from vsbin.jobs.reading.frame_sums import frame_sum
 from vsbin.jobs.schedule import Schedule
@@ -23,6 +25,9 @@ LIBRARIES = ("vapoursynth", "vapoursynth-bestsource", "vapoursynth-bwdif", "vapo
 # The model counts by its weights. The others say where the work runs, and not what it makes.
 IGNORED_ARGUMENTS = ("model", "backend", "device")
 
+# The size and the date of each file.
+Stamps = dict[Path, tuple[int, int]]
+
 
 def tools() -> str:
     """What all the machines of a job must share."""
@@ -31,9 +36,16 @@ def tools() -> str:
 
 @cache
 def _code_digest() -> str:
-    sources = sorted(path.as_posix() for path in PACKAGE.rglob("*") if path.suffix in (".py", ".c", ".h"))
+    sources = sorted(path.as_posix() for path in PACKAGE.rglob("*.py"))
     # A checkout on Windows may have other line ends.
     return hashlib.sha256(b"".join(Path(path).read_bytes().replace(b"\r", b"") for path in sources)).hexdigest()
+
+
+def _native_builds() -> tuple[str, list[str], str]:
+    """These may differ among a cluster's machines, but not between one run and the next."""
+    kernels = (path for folder in import_module("vsbin_kernels").__path__ for path in Path(folder).glob("lanes*"))
+    releases = [library.version for name in LIBRARIES for library in distributions(name=name)]
+    return checksum(sorted(kernels)), releases, ffmpeg.build()
 
 
 def job_digest(job: Job, plan: Schedule, source_digest: str, source_clip: vs.VideoNode) -> str:
@@ -45,8 +57,17 @@ def job_digest(job: Job, plan: Schedule, source_digest: str, source_clip: vs.Vid
         if name not in IGNORED_ARGUMENTS and value != defaults[name].default
     }
     model = find_model(job.filter.get("model", "default")).digest
-    builds = job.tools, ffmpeg.build(), [version(name) for name in LIBRARIES]
-    facts = source_digest, builds, model, arguments, job.scan, job.sampling.ratio, job.encoding, plan.frames
+    facts = (
+        source_digest,
+        job.tools,
+        _native_builds(),
+        model,
+        arguments,
+        job.scan,
+        job.sampling.ratio,
+        job.encoding,
+        plan.frames,
+    )
     digest = hashlib.sha256(repr(facts).encode() + plan.stamps.tobytes())
     for numbers in (job.sampling.positions, job.sampling.durations):
         digest.update(b"" if numbers is None else numbers.tobytes())
@@ -57,6 +78,6 @@ def job_digest(job: Job, plan: Schedule, source_digest: str, source_clip: vs.Vid
     return digest.hexdigest()
 
 
-def stamps_of(files: Iterable[Path]) -> dict[Path, tuple[int, int]]:
+def stamps_of(files: Iterable[Path]) -> Stamps:
     """Cheap to take again, to tell whether a file changed during the work."""
     return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in files if path.exists()}

@@ -29,6 +29,10 @@ class Request:
     def is_section(self) -> bool:
         return self.start is not None or self.end is not None
 
+    @property
+    def is_still(self) -> bool:
+        return self.output.suffix.lower() in PICTURES and not Numbered.named(self.output)
+
     def existing_outputs(self) -> list[Path]:
         pictures = Numbered.named(self.output) if self.output.suffix.lower() in PICTURES else None
         numbered = map(pictures.picture, pictures.existing()) if pictures else ()

@@ -45,7 +45,7 @@ def _checked(chunks: list[Chunk]) -> list[Record | None]:
 def _discard_outdated(chunks: list[Chunk], records: list[Record | None], now: FrameSums) -> None:
     outdated = [n for n, record in enumerate(records) if record and not (record.script and now.matches(record.script))]
     if outdated:
-        say(f"the script's frames have changed, so {len(outdated)} finished chunks are made again")
+        say("some of the script's frames have changed, so the chunks from there on are made again")
     for n in outdated:
         chunks[n].discard()
         records[n] = None

@@ -64,9 +64,6 @@ def plan(request: Request, pictures: Timeline, density: Fraction, start_time: fl
         positions = pictures.positions(output.edges[:-1], NEAR_ENOUGH / density)
     else:
         output = pictures.resampled(ratio, max(round(len(pictures) * ratio), 1))
-    sampling = Sampling(
-        ratio=ratio, positions=positions, durations=None if pictures.is_even else np.diff(pictures.edges)
-    )
     frames, zero = _section(request, output, max(start_time, 0))
 
     slow = request.slow or Fraction(1)
@@ -80,7 +77,7 @@ def plan(request: Request, pictures: Timeline, density: Fraction, start_time: fl
         tick = max(finest_tick, Fraction(1, 60000))
         stamps = _strictly_rising(np.round((edges - edges[0]) / float(tick)).astype(np.int64))
     return Schedule(
-        sampling=sampling,
+        sampling=Sampling(ratio=ratio, positions=positions, durations=pictures.durations),
         frames=frames,
         rate=rate,
         tick=tick,
@@ -89,6 +86,30 @@ def plan(request: Request, pictures: Timeline, density: Fraction, start_time: fl
         delay=float(edges[0]),
         first_time=max(zero, float(output.edges[frames.start])),
         is_even=output.is_even,
+    )
+
+
+def still(request: Request, pictures: Timeline, density: Fraction, start_time: float) -> Schedule:
+    """One frame, at the very instant asked for. A neighbour, which is never made, says how long it lasts."""
+    origin, (begin, end) = max(start_time, 0), pictures.edges[[0, -1]]
+    if (time := max(origin + (request.start or 0), begin)) >= end:
+        raise Refusal(
+            f"--start is past the end; the video runs from {begin - origin:.2f} to {end - origin:.2f} seconds"
+        )
+    times = np.array([time, *(other for other in (time + 1 / density, time - 1 / density) if begin <= other < end)][:2])
+    positions = pictures.positions(times, ROUNDING)
+    return Schedule(
+        sampling=Sampling(
+            ratio=checked_ratio(density, pictures.rate), positions=positions, durations=pictures.durations
+        ),
+        frames=range(1),
+        rate=density,
+        tick=1 / density,
+        stamps=np.arange(2),
+        zero=time,
+        delay=0,
+        first_time=time,
+        is_even=True,
     )
 
 

@@ -15,10 +15,10 @@ from vsbin.jobs.failures import explained
 if TYPE_CHECKING:
     from multiprocessing.connection import _ConnectionBase
 
-    Line = _ConnectionBase[str, str]
+    Line = _ConnectionBase[str | Refusal, None]
 
 
-def supervised(work: Callable[[], None]) -> None:
+def supervised(work: Callable[[], str]) -> str:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     worker = context.Process(target=_work, args=(work, theirs))
@@ -28,16 +28,17 @@ def supervised(work: Callable[[], None]) -> None:
         # Windows hears Ctrl-C only between waits.
         while not ours.poll(0.5):
             pass
-        failure = ours.recv()
+        outcome = ours.recv()
     except (EOFError, OSError):
-        failure = None
+        outcome = None
     finally:
         ours.close()
         worker.join()
-    if failure is None:
+    if outcome is None:
         raise Refusal(_cause_of_death(worker.exitcode or 0))
-    if failure:
-        raise Refusal(failure)
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome
 
 
 def _cause_of_death(status: int) -> str:
@@ -46,18 +47,17 @@ def _cause_of_death(status: int) -> str:
     return f"the work was stopped ({signal.strsignal(-status)}), most likely because the machine ran out of memory"
 
 
-def _work(work: Callable[[], None], line: "Line") -> None:
+def _work(work: Callable[[], str], line: "Line") -> None:
     # Ctrl-C reaches both processes, and the supervisor answers it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         threading.Thread(target=_end_with_supervisor, args=(line,), daemon=True).start()
-        work()
+        outcome: str | Refusal = work()
     except Exception as error:
         if not (failure := explained(error)):
             raise
-        line.send(failure)
-    else:
-        line.send("")
+        outcome = Refusal(failure)
+    line.send(outcome)
     _end()
 
 

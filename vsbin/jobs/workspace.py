@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -70,9 +69,8 @@ class Workspace:
     def chunks(self, job_digest: str) -> Path:
         return self._made(f"chunks-{job_digest[:16]}")
 
-    def other_jobs(self, job: Path) -> Counter[Path]:
-        """The folder of each, and how many chunks it holds."""
-        return Counter(chunk.parent for chunk in sorted(self.folder.glob(CHUNKS)) if chunk.parent != job)
+    def other_jobs(self, job: Path) -> list[Path]:
+        return sorted({chunk.parent for chunk in self.folder.glob(CHUNKS)} - {job})
 
     def drop_chunks(self, job: Path) -> None:
         self._drop(job.name)

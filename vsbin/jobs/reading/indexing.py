@@ -105,7 +105,7 @@ def index(request: Request, file: VideoFile, facts: Facts) -> tuple[VideoFile, T
         packets = packets_of(file.name)
         timeline = _timeline(request, file, facts, packets, times, clip.fps)
         keyframes = packets[file.stream["index"]].keyframes
-    if (canvas := canvas_for(file, clip, times, keyframes)) and (canvas.aspects or not clip.width):
+    if (canvas := canvas_for(file, clip, times, timeline, keyframes)) and (canvas.aspects or not clip.width):
         say("the picture's size changes, or its shape; all of it is fitted into the first frame's, with borders")
     if file.is_damaged:
         say(f"{title} is damaged in places, which come out as a player would show them")

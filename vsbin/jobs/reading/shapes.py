@@ -8,7 +8,7 @@ import vapoursynth as vs
 
 from vsbin.jobs import ffmpeg
 from vsbin.jobs.reading.fitting import Canvas
-from vsbin.jobs.reading.timeline import ROUNDING, Seconds
+from vsbin.jobs.reading.timeline import FIELD, ROUNDING, Seconds, Timeline
 from vsbin.jobs.reading.video_file import VideoFile
 
 # These state their pixel shape anew at each keyframe. BestSource passes on only the first.
@@ -16,13 +16,20 @@ FIT_FOR_MPEGTS = ("h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4")
 RESTATES_SHAPE = (*FIT_FOR_MPEGTS, "dvvideo", "vc1")
 # Seconds added to each timestamp, since a transport stream would shift those below 0.
 NEVER_NEGATIVE = 1000
+# Without the flag, ffmpeg 5 loses the frame that it is holding back when the shape changes.
+KEYFRAMES = ("-skip_frame", "nokey", "-flags", "low_delay")
 
 
-def canvas_for(file: VideoFile, clip: vs.VideoNode, stamps: Seconds, keyframes: int) -> Canvas | None:
+def canvas_for(
+    file: VideoFile, clip: vs.VideoNode, stamps: Seconds, timeline: Timeline, keyframes: int
+) -> Canvas | None:
     """None if every frame is alike."""
     aspects: dict[int, Fraction] = {}
     if keyframes > 1 and file.stream.get("codec_name") in RESTATES_SHAPE:
-        is_varied = len({aspect for _, aspect in _aspects(file, "nokey")}) > 1
+        is_varied = len({aspect for _, aspect in _aspects(file, *KEYFRAMES)}) > 1
+        if not (np.abs(timeline.edges[:-1] - stamps) > FIELD).any():
+            # It has the times that the file leaves out, and its clock is the file's throughout.
+            stamps = np.where(np.isnan(stamps), timeline.edges[:-1], stamps)
         aspects = dict(_changes(file, stamps)) if is_varied else {}
     if clip.width and clip.format.color_family != vs.UNDEFINED and not aspects:
         return None
@@ -45,7 +52,7 @@ def canvas_for(file: VideoFile, clip: vs.VideoNode, stamps: Seconds, keyframes: 
 def _changes(file: VideoFile, stamps: Seconds) -> Iterator[tuple[int, Fraction]]:
     """The first frame of each pixel shape."""
     previous = None
-    for number, (time, aspect) in enumerate(_aspects(file, "default")):
+    for number, (time, aspect) in enumerate(_aspects(file)):
         if aspect != previous:
             # The two decoders may skip other frames, and a clock that restarts has each time twice.
             matches = np.flatnonzero(np.abs(stamps - time) < ROUNDING).tolist() or [number]
@@ -53,9 +60,9 @@ def _changes(file: VideoFile, stamps: Seconds) -> Iterator[tuple[int, Fraction]]
         previous = aspect
 
 
-def _aspects(file: VideoFile, skipped: str) -> Iterator[tuple[float, Fraction]]:
+def _aspects(file: VideoFile, *options: str) -> Iterator[tuple[float, Fraction]]:
     """Each frame's time and pixel shape."""
-    entries, decoding = "best_effort_timestamp_time,sample_aspect_ratio", ["-threads", "0", "-skip_frame", skipped]
+    entries, decoding = "best_effort_timestamp_time,sample_aspect_ratio", ["-threads", "0", *options]
     index, offset = file.stream["index"], 0
     if file.container.startswith(("mov", "matroska")) and file.stream["codec_name"] in FIT_FOR_MPEGTS:
         # ffprobe would give the container's one shape for every frame, so the video is moved to one that has none.

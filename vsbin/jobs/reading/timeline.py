@@ -35,6 +35,11 @@ class Timeline:
     def length(self) -> float:
         return float(self.edges[-1] - self.edges[0])
 
+    @property
+    def durations(self) -> Seconds | None:
+        """If they differ."""
+        return None if self.is_even else np.diff(self.edges)
+
     def at(self, positions: NDArray[np.float64]) -> Seconds:
         """The times of places between frames."""
         return np.interp(positions, np.arange(len(self.edges)), self.edges)

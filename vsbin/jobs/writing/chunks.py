@@ -4,13 +4,14 @@ import json
 import math
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import vapoursynth as vs
 
 from vsbin.errors import Refusal
 from vsbin.files import DRAFT_PREFIX, flush, written_whole
@@ -22,6 +23,7 @@ from vsbin.jobs.reading.frame_sums import Summary
 from vsbin.jobs.schedule import Schedule
 from vsbin.jobs.writing import icc
 from vsbin.jobs.writing.encoding import Encoding, in_folder
+from vsbin.stream.plan import SHUTTER_ANGLE
 
 LONGEST_SECONDS = 10
 
@@ -30,6 +32,7 @@ class Record(NamedTuple):
     """How a chunk was made."""
 
     script: Summary | None  # the frames that a script had given by then
+    angles: dict[int, int]  # how many frames were made from each shutter angle, in whole degrees
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,12 @@ class Chunk:
     names: Sequence[Path] = ()  # those that its pictures take in the end
 
     def encode(self, work: Work, progress: Callable[[], object] = lambda: None) -> None:
-        is_pictures = work.encoding.container.is_pictures
+        is_pictures, angles = work.encoding.container.is_pictures, Counter[int]()
+
+        def written(frame: vs.VideoFrame) -> None:
+            angles[round(frame.props[SHUTTER_ANGLE])] += 1
+            progress()
+
         with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=DRAFT_PREFIX) as scratch:
             draft = replace(self, path=Path(scratch, self.path.name))
             target = str(draft.path)
@@ -48,7 +56,7 @@ class Chunk:
                 draft.path.mkdir()
                 target = in_folder(draft.path, f"%d{draft.path.suffix}")
             try:
-                work.encoding.write(work.clip[self.frames.start : self.frames.stop], self.stamps, target, progress)
+                work.encoding.write(work.clip[self.frames.start : self.frames.stop], self.stamps, target, written)
             except ffmpeg.Failed as failure:
                 raise Refusal(f"the encode failed: {failure}") from None
             if profile := work.encoding.icc_profile:
@@ -58,21 +66,21 @@ class Chunk:
             for file in draft.files():
                 flush(file)
             with written_whole(self._record_for(draft.files())) as record:
-                record.write_text(json.dumps(Record(work.sums.summary() if work.sums else None)))
+                record.write_text(json.dumps(Record(work.sums.summary() if work.sums else None, angles)))
             # A worker that was given up for lost may have finished it meanwhile.
             if not self.path.exists():
                 draft.path.replace(self.path)
 
     def files(self) -> list[Path]:
         """Its pictures count wherever they are by now."""
-        own = (self.path / f"{number}{self.path.suffix}" for number in count(1))
-        return [path if path.exists() else name for name, path in zip(self.names, own, strict=False)] or [self.path]
+        own = (self.path / f"{number}{self.path.suffix}" for number in range(1, len(self.names) + 1))
+        return [path if path.exists() else name for name, path in zip(self.names, own, strict=True)] or [self.path]
 
     def record(self) -> Record | None:
         """None if the chunk is missing or damaged."""
         try:
-            (script,) = json.loads(self._record_for(self.files()).read_text())
-            return Record(script and Summary(*script))
+            script, angles = json.loads(self._record_for(self.files()).read_text())
+            return Record(script and Summary(*script), {int(angle): count for angle, count in angles.items()})
         except (OSError, ValueError, TypeError):
             return None
 

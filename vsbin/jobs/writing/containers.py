@@ -5,7 +5,6 @@ from fractions import Fraction
 from pathlib import Path
 
 from vsbin.errors import Refusal
-from vsbin.jobs.numbered import Numbered
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +52,10 @@ PICTURES = {
 
 def container_for(output: Path) -> Container:
     suffix = output.suffix.lower()
-    if suffix in PICTURES and Numbered.named(output):
+    if suffix in PICTURES:
         return Container(muxer="image2")
     if suffix not in VIDEOS:
-        raise Refusal(f"the output must end in one of {', '.join(VIDEOS)}, or name pictures such as out/%04d.png")
+        raise Refusal(
+            f"the output must end in one of {', '.join(VIDEOS)}, or name pictures such as still.png or out/%04d.png"
+        )
     return VIDEOS[suffix]

@@ -39,7 +39,11 @@ class Encoding:
         return step * math.floor(stamp * self.tick * 1_000_000 / step + Fraction(1, 2))
 
     def write(
-        self, clip: vs.VideoNode, stamps: Sequence[int], target: str, progress: Callable[[], object] = lambda: None
+        self,
+        clip: vs.VideoNode,
+        stamps: Sequence[int],
+        target: str,
+        written: Callable[[vs.VideoFrame], None] = lambda _: None,
     ) -> None:
         """`stamps` holds each frame's start, then the end. `target` is a name as ffmpeg takes it."""
         # Guessing a rate from the timestamps would give each chunk a header of its own.
@@ -68,7 +72,7 @@ class Encoding:
                     # The encoder has gone, and its status says why.
                     break
                 data = b""
-                progress()
+                written(frame)
         self.spatial.mend(Path(target))
 
 

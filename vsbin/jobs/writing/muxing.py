@@ -36,13 +36,11 @@ class Muxing:
     def container(self) -> Container:
         return self.encoding.container
 
-    def write_trial(self, sample: Path, ways: Sequence[Way]) -> Path:
+    def write_trial(self, sample: Path, ways: Sequence[Way], trial: Path) -> None:
         """A second of the output, with `sample` for its video."""
-        trial = sample.with_stem("rehearsal")
         target = ["-t", "1", *self._timecode(sample), str(trial)]
         ffmpeg.run(*self._arguments(["-i", str(sample)], ways, 0, target, is_trial=True))
         self.encoding.spatial.mend(trial)
-        return trial
 
     def write(self, playlist: Path, first_chunk: Path, draft: Path) -> None:
         schedule = self.schedule
@@ -155,8 +153,8 @@ class Muxing:
         """ffmpeg would make a video track of it."""
         cover = self._cover(stream)
         name = stream.get("tags", {}).get("filename", f"cover{cover.suffix.replace('jpeg', 'jpg')}")
-        tags = (f"filename={name}", f"mimetype=image/{cover.suffix[1:]}")
-        return ["-attach", str(cover), *(word for tag in tags for word in (f"-metadata:s:{position}", tag))]
+        labels = (f"filename={name}", f"mimetype=image/{cover.suffix[1:]}")
+        return ["-attach", str(cover), *(word for tag in labels for word in (f"-metadata:s:{position}", tag))]
 
 
 def _place(way: Way) -> tuple[bool, bool]:

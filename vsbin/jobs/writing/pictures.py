@@ -10,7 +10,8 @@ from vsbin.jobs.writing.chunks import Chunk
 
 def names(request: Request, source: Source, count: int) -> list[Path]:
     pictures, first = Numbered.named(request.output), source.file.first_number if source.file else None
-    assert pictures
+    if not pictures:
+        return [request.output]
     return [pictures.picture(number + (1 if first is None else first)) for number in range(count)]
 
 

@@ -17,6 +17,7 @@ from vsbin.jobs.writing.carried import Retiming, Way
 from vsbin.jobs.writing.encoders import split_options
 from vsbin.jobs.writing.muxing import Muxing
 
+TRIAL = "rehearsal"
 NOTHING_HELD: Facts = {"format": {}, "streams": [{}]}
 
 
@@ -24,20 +25,17 @@ def rehearsed(muxing: Muxing, sample: Path) -> Muxing:
     """With the best way that works for each stream."""
     streams, suffix = list(_other_streams(muxing.found)), muxing.request.output.suffix
     choices = [_ways(muxing, stream) for stream in streams]
-    best = [ways[0] if ways else None for ways in choices]
-    is_tried = any(best) or split_options(muxing.request.encoder)[1] or any(_lost(muxing, NOTHING_HELD))
-    held = NOTHING_HELD
-    if is_tried and not muxing.container.is_pictures:
-        if isinstance(trial := _trial(muxing, sample, best), str):
-            best = [
-                next((way for way in ways if isinstance(_trial(muxing, sample, [way]), Path)), None) for ways in choices
-            ]
-            if isinstance(trial := _trial(muxing, sample, best), str):
-                raise Refusal(f"the encode failed: {trial}")
-        if any(_lost(muxing, NOTHING_HELD)):
-            held = ffmpeg.probe("-show_streams", "-show_format", str(trial))
-        trial.unlink()
-    sample.unlink()
+    best, held = [ways[0] if ways else None for ways in choices], NOTHING_HELD
+    has_facts = any(_lost(muxing, NOTHING_HELD))
+    if not muxing.container.is_pictures and (any(best) or has_facts or split_options(muxing.request.encoder)[1]):
+        if _failure(muxing, sample, best):
+            best = [next((way for way in ways if not _failure(muxing, sample, [way])), None) for ways in choices]
+            if failure := _failure(muxing, sample, best):
+                raise Refusal(f"the encode failed: {failure}")
+        if has_facts:
+            held = ffmpeg.probe("-show_streams", "-show_format", str(sample.with_stem(TRIAL)))
+    for trial in (sample, sample.with_stem(TRIAL)):
+        trial.unlink(missing_ok=True)
     for stream, way in zip(streams, best, strict=True):
         if not way:
             say(f"{suffix} cannot hold {carried.title(stream)}, so it is left out")
@@ -50,12 +48,12 @@ def rehearsed(muxing: Muxing, sample: Path) -> Muxing:
     return replace(muxing, ways=(*ways, *apart.captions(muxing)))
 
 
-def _trial(muxing: Muxing, sample: Path, ways: Sequence[Way | None]) -> Path | str:
-    """The file, or why it cannot be written."""
+def _failure(muxing: Muxing, sample: Path, ways: Sequence[Way | None]) -> str | None:
     try:
-        return muxing.write_trial(sample, list(filter(None, ways)))
+        muxing.write_trial(sample, list(filter(None, ways)), sample.with_stem(TRIAL))
     except ffmpeg.Failed as failure:
         return str(failure)
+    return None
 
 
 def _other_streams(found: Examined) -> Iterator[Facts]:
