@@ -10,15 +10,14 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from vsbin.backends.export import export_onnx
 from vsbin.backends.graph import Graph
-from vsbin.backends.tensorrt.build import settings, trt
-from vsbin.backends.tensorrt.forms import FORMS
+from vsbin.backends.tensorrt.build import in_either_form, settings, trt
 from vsbin.benchmark.footage import panning_clip, panorama
 from vsbin.benchmark.measure import LEAD, clip_length
 from vsbin.benchmark.methods import Method
 from vsbin.benchmark.watched import watching
 from vsbin.cli.arguments import frame_size
+from vsbin.errors import Refusal
 
 ADA = (8, 9)
 FRAMES = 2
@@ -49,7 +48,7 @@ def build_log(onnx: bytes) -> str:
     parser, made = trt.OnnxParser(network, log), settings(builder, [ADA])
     made.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
     if not (parser.parse(onnx) and builder.build_serialized_network(network, made)):
-        raise SystemExit(f"TensorRT could not build an engine: {log.lines[-1]}")
+        raise Refusal(f"TensorRT could not build an engine: {log.lines[-1]}")
     return "\n".join(log.lines)
 
 
@@ -84,7 +83,7 @@ def main() -> None:
     print(f"{'step':24}{'runs':>6}{'kernels':>9}{'GB':>7}")
     rows = []
     for graph, runs in runs_a_frame(options.method, options.size).items():
-        kernels, traffic = cost_in(build_log(export_onnx(graph, FORMS)))
+        kernels, traffic = cost_in(in_either_form(graph, build_log))
         rows.append((runs, runs * kernels, runs * traffic))
         show(graph.step, *rows[-1])
     show("all", *map(sum, zip(*rows, strict=True)))

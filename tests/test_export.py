@@ -12,7 +12,7 @@ from vsbin.backends.openvino.runtime import SETTINGS, core
 from vsbin.backends.tensorrt import forms as tensorrt_forms
 from vsbin.models.operators import sampling
 
-FORMS = {"plain": {}, "tensorrt": tensorrt_forms.FORMS}
+FORMS = {"plain": {}, "tensorrt": tensorrt_forms.FORMS, "cautious": tensorrt_forms.CAUTIOUS_FORMS}
 SMALL = (2, 4, 12, 16)
 
 
@@ -47,3 +47,14 @@ def test_what_is_computed_twice_or_never_read_is_not_exported():
 def test_what_cannot_be_exported_is_named(function, cause):
     with pytest.raises((NotImplementedError, AttributeError, TypeError), match=cause):
         record({"y": function}, {})
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_tensorrts_16_bit_convolutions_get_whole_groups_of_channels_and_keep_their_values(groups):
+    torch.manual_seed(0)
+    layer, x = torch.nn.Conv2d(4, 10, 3, 2, 1, groups=groups).half(), torch.randn(SMALL)
+    outputs = record({"y": lambda x: layer(x.to(torch.half)).float()}, tensorrt_forms.FORMS)
+    (convolution,) = (node for node in needed(outputs.values()) if node.op == "Conv")
+    assert convolution.inputs[1].shape[:2] == ((16, 8) if groups == 1 else (10, 2))
+    given = core.compile_model(core.read_model(serialised("test", outputs)), "CPU", SETTINGS)(x.numpy())["y"]
+    np.testing.assert_allclose(given, layer(x.half()).detach(), atol=5e-3)

@@ -1,13 +1,14 @@
 """That TensorRT builds our engines, and with which settings. TensorRT-RTX needs no card for that."""
 
 import logging
+from dataclasses import replace
 from importlib.metadata import PackageNotFoundError
 from unittest.mock import create_autospec
 
 import onnx
 import pytest
 import torch
-from clips import ROOT
+from clips import ROOT, blurry_clip
 from graphs import graphs_of
 
 from vsbin.backends import choose
@@ -31,17 +32,31 @@ DOUBLING = serialised("test", recorded(lambda given: {"y": given["x"] * 2}, (("x
 
 
 @can_build
-def test_the_shipped_model_builds_at_1080p_in_fp32_and_fp16(capfd, caplog):
+def test_the_shipped_model_builds_at_1080p(capfd, caplog):
+    """All of it in fp16. In fp32, the one step with a 16-bit part that is quickest to build."""
     caplog.set_level(logging.DEBUG, "Polygraphy")
     clip = read_profile(ROOT / "engines/1080p.toml")
-    # A step with no 16-bit part is the same graph in both, and is built once.
-    graphs = [graph for precision in ("fp32", "fp16") for graph in graphs_of("default", clip, precision)]
-    exported = {export_onnx(graph, FORMS): graph.precision for graph in reversed(graphs)}
-    assert set(exported.values()) == {"fp32", "fp16"}
-    for file in exported:
-        assert onnx.load_from_string(file).opset_import[0].version == 19
+    files = {graph: export_onnx(graph, FORMS) for graph in graphs_of("default", clip, "fp16")}
+    models = {graph: onnx.load_from_string(file) for graph, file in files.items()}
+    assert {model.opset_import[0].version for model in models.values()} == {19}
+    half = onnx.TensorProto.FLOAT16
+    narrow = [graph for graph, model in models.items() if any(w.data_type == half for w in model.graph.initializer)]
+    quickest = min(narrow, key=lambda graph: len(models[graph].graph.node))
+    for file in (*files.values(), export_onnx(replace(quickest, precision="fp32"), FORMS)):
         assert len(build_engine(file, TURING_AND_ADA)) > 1000
     assert (capfd.readouterr().out, caplog.messages) == ("", [])
+
+
+@can_build
+def test_a_step_that_the_compiler_refuses_is_built_in_cautious_forms():
+    def refusing_the_first(file):
+        tried.append(file)
+        return build_engine(file if tried[1:] else b"no ONNX", TURING_AND_ADA)
+
+    sampling = (one for one in graphs_of("flow", blurry_clip(1), "fp32")[::-1] if b"GridSample" in export_onnx(one))
+    tried, graph = [], next(sampling)
+    assert len(build.in_either_form(graph, refusing_the_first)) > 1000
+    assert len(set(tried)) == 2
 
 
 @needs_rtx

@@ -48,30 +48,26 @@ def _rendered(backend="webgpu"):
     return interpolate(blurry_clip(4, vs.YUV420PS), backend=backend)
 
 
-def _forward():
-    return all_samples(_rendered())
-
-
-def test_the_default_model_agrees_with_torch(on_vulkan):
-    assert min(map(psnr, on_vulkan(_forward), all_samples(_rendered("torch")))) > 85
-
-
-def _in_other_orders():
+def _in_three_orders():
     def shuffled(seed):
         clip = _rendered()
         frames = {n: samples(clip.get_frame(n)) for n in np.random.default_rng(seed).permutation(len(clip)).tolist()}
         return [frames[n] for n in sorted(frames)]
 
+    # While it lives, the others share its sessions, whose shaders are slow to compile.
+    forward = all_samples(first := _rendered())
     with ThreadPoolExecutor(2) as threads:
         orders = list(threads.map(shuffled, (0, 1)))
     # An editor frees a script at each reload.
+    del first
     gc.collect()
-    return orders
+    return forward, *orders
 
 
-def test_frames_are_the_same_in_any_order_and_from_two_instances_at_once(on_vulkan):
-    forward = on_vulkan(_forward)
-    assert all(np.array_equal(frames, forward) for frames in on_vulkan(_in_other_orders))
+def test_the_default_model_agrees_with_torch_in_any_order_and_from_two_instances_at_once(on_vulkan):
+    forward, *others = on_vulkan(_in_three_orders)
+    assert min(map(psnr, forward, all_samples(_rendered("torch")))) > 85
+    assert all(np.array_equal(frames, forward) for frames in others)
 
 
 def _from_a_clip_on_the_gpu():

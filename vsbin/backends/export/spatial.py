@@ -105,13 +105,13 @@ def _shifted(image: Symbol, offsets: Sequence[tuple[int, int]]) -> Symbol:
     batch, channels, height, width = image.shape
     across = sorted({x for x, _ in offsets})
     columns = (torch.tensor(across)[:, None] + torch.arange(width)).clamp(0, width - 1)
-    moved = _gathered(image.reshape(batch, -1, width), 2, columns).reshape(batch, -1, width)
+    moved = gathered(image.reshape(batch, -1, width), 2, columns).reshape(batch, -1, width)
     places = torch.arange(channels * height * len(across)).view(channels, height, -1)
     rows = [places[:, (torch.arange(height) + y).clamp(0, height - 1), across.index(x)] for x, y in offsets]
-    return _gathered(moved, 1, torch.cat(rows)).reshape(batch, -1, height, width)
+    return gathered(moved, 1, torch.cat(rows)).reshape(batch, -1, height, width)
 
 
-def _gathered(value: Symbol, axis: int, indices: Tensor) -> Symbol:
+def gathered(value: Symbol, axis: int, indices: Tensor) -> Symbol:
     shape = replaced(value.shape, axis, indices.numel())
     return value.then("Gather", value.recording.constant(indices.flatten().int()), shape=shape, axis=axis)
 

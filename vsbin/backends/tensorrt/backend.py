@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any
 
@@ -11,14 +12,15 @@ from torch import Tensor
 from vsbin.backends.base import Setup
 from vsbin.backends.cache import cached_engine
 from vsbin.backends.engines import Engines, EngineSet
-from vsbin.backends.export import export_onnx
 from vsbin.backends.graph import Graph, Layout
 from vsbin.backends.tensor_backend import TensorBackend
 from vsbin.backends.tensorrt.binding import BoundEngine, or_out_of_memory
-from vsbin.backends.tensorrt.build import build_engine, polygraphy_trt, trt
+from vsbin.backends.tensorrt.build import IS_RTX, build_engine, in_either_form, polygraphy_trt, trt
 from vsbin.backends.tensorrt.capture import setting_up
-from vsbin.backends.tensorrt.forms import FORMS
 from vsbin.stream.plan import Plan
+
+# Full TensorRT times its kernels on the card, so two builds at once would mislead each other.
+BUILDS_AT_ONCE = 4 if IS_RTX else 1
 
 
 class TensorRTBackend(TensorBackend):
@@ -50,10 +52,9 @@ class _Set(EngineSet[BoundEngine]):
         weakref.finalize(self, _free_memory, device, self.loaded).atexit = False
 
     def load(self, graphs: Sequence[Graph]) -> list[BoundEngine]:
-        with setting_up:
-            # A new thread has no CUDA context until it makes a call that needs one.
-            torch.cuda.current_stream(self._device).synchronize()
-            files = (cached_engine(graph, self._runtime, self._build) for graph in graphs)
+        with setting_up, ThreadPoolExecutor(BUILDS_AT_ONCE) as threads:
+            _open(self._device)
+            files = list(threads.map(lambda graph: cached_engine(graph, self._runtime, self._build), graphs))
             engines = [or_out_of_memory(_loader(self._device).deserialize_cuda_engine(file)) for file in files]
             workspace = self._workspace(max(engine.device_memory_size_v2 for engine in engines))
             return [BoundEngine(*each, self._runtime, workspace) for each in zip(engines, graphs, strict=True)]
@@ -67,7 +68,15 @@ class _Set(EngineSet[BoundEngine]):
         return roomy[0] if roomy else torch.empty(size, dtype=torch.uint8, device=self._device)
 
     def _build(self, graph: Graph) -> bytes:
-        return build_engine(export_onnx(graph, FORMS), [torch.cuda.get_device_capability(self._device)], self._runtime)
+        with torch.cuda.device(self._device):
+            _open(self._device)
+            cards = [torch.cuda.get_device_capability(self._device)]
+            return in_either_form(graph, lambda onnx: build_engine(onnx, cards, self._runtime))
+
+
+def _open(device: torch.device) -> None:
+    """A new thread has no CUDA context until it makes a call that needs one."""
+    torch.cuda.current_stream(device).synchronize()
 
 
 @cache

@@ -1,6 +1,6 @@
 """Builds TensorRT engines with Polygraphy. With TensorRT-RTX this needs no GPU."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +9,9 @@ from polygraphy.exception import PolygraphyException
 from polygraphy.logger import G_LOGGER
 
 from vsbin.backends.cache import keep, recall
+from vsbin.backends.export import export_onnx
+from vsbin.backends.graph import Graph
+from vsbin.backends.tensorrt.forms import CAUTIOUS_FORMS, FORMS
 from vsbin.backends.tensorrt.library import usable_module
 from vsbin.errors import Refusal
 
@@ -27,6 +30,14 @@ G_LOGGER.module_severity = G_LOGGER.WARNING
 
 trt = import_module("tensorrt_rtx" if IS_RTX else "tensorrt")
 polygraphy_trt = import_module("polygraphy.backend.trt")
+
+
+def in_either_form[Built](graph: Graph, build: Callable[[bytes], Built]) -> Built:
+    """`build` is given ONNX in the fast forms, and if it refuses those, in the cautious ones."""
+    try:
+        return build(export_onnx(graph, FORMS))
+    except Refusal:
+        return build(export_onnx(graph, CAUTIOUS_FORMS))
 
 
 def build_engine(onnx: bytes, cards: Sequence[Card] = (), runtime: str = "") -> bytes:
