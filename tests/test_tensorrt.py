@@ -33,7 +33,7 @@ DOUBLING = serialised("test", recorded(lambda given: {"y": given["x"] * 2}, (("x
 
 @can_build
 def test_the_shipped_model_builds_at_1080p(capfd, caplog):
-    """All of it in fp16. In fp32, the one step with a 16-bit part that is quickest to build."""
+    """For Turing, which lacks the most. All of it in fp16, and in fp32 the smallest step that differs."""
     caplog.set_level(logging.DEBUG, "Polygraphy")
     clip = read_profile(ROOT / "engines/1080p.toml")
     files = {graph: export_onnx(graph, FORMS) for graph in graphs_of("default", clip, "fp16")}
@@ -43,7 +43,7 @@ def test_the_shipped_model_builds_at_1080p(capfd, caplog):
     narrow = [graph for graph, model in models.items() if any(w.data_type == half for w in model.graph.initializer)]
     quickest = min(narrow, key=lambda graph: len(models[graph].graph.node))
     for file in (*files.values(), export_onnx(replace(quickest, precision="fp32"), FORMS)):
-        assert len(build_engine(file, TURING_AND_ADA)) > 1000
+        assert len(build_engine(file, TURING_AND_ADA[:1])) > 1000
     assert (capfd.readouterr().out, caplog.messages) == ("", [])
 
 
