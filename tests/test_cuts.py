@@ -1,8 +1,13 @@
+import cv2
 import numpy as np
 import pytest
 import vapoursynth as vs
-from clips import SHARED, all_samples, blurry_clip, clip_of, film, interpolate, needs_shared, with_props
+from clips import SHARED, all_samples, blurry_clip, clip_of, film, frames_of, interpolate, needs_shared, with_props
+from hypothesis import given
+from hypothesis import strategies as st
 from vapoursynth import core
+
+from vsbin.likeness import CONTEXT, THUMBNAIL, Unlikeness, cut_score, unlikeness
 
 SIZE = (256, 144)
 
@@ -10,7 +15,7 @@ SIZE = (256, 144)
 def cuts_in(clip, **arguments):
     """The source frames that a cut follows. These arguments run no network."""
     result = interpolate(clip, model="flow", factor=1, **arguments)
-    return [n for n, frame in enumerate(result.frames()) if frame.props.get("_SceneChangeNext")]
+    return [n for n, frame in enumerate(frames_of(result)) if frame.props.get("_SceneChangeNext")]
 
 
 def test_nothing_crosses_a_cut():
@@ -53,6 +58,60 @@ def test_cuts_are_found_inside_a_letterbox_in_the_dark_and_from_black(seed):
 def test_what_is_no_cut(velocity, gains):
     frames = film(range(len(gains)), 0.5, velocity, SIZE) * np.reshape(gains, (-1, 1, 1, 1))
     assert cuts_in(clip_of(frames.clip(0, 1), vs.YUV420P8)) == []
+
+
+def with_figure(frames, places, seed=5):
+    """A disc of another painting, with a picture and a centre for each frame."""
+    down, across = np.ogrid[: SIZE[1], : SIZE[0]]
+    for frame, (time, x) in zip(frames, places, strict=True):
+        figure = np.roll(film([time], size=SIZE, seed=seed)[0], x, 2)
+        frame[:] = np.where(np.hypot(across - x, down - 80) < 40, figure, frame)
+    return frames
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jump_cut_on_the_same_set_is_found_and_a_dash_across_it_is_not(seed):
+    def on_the_set(places):
+        return cuts_in(clip_of(with_figure(film([0] * 8, size=SIZE, seed=seed), places), vs.YUV420P8))
+
+    assert on_the_set([(0, 60 + n) for n in range(4)] + [(20, 170 + n) for n in range(4)]) == [3]
+    assert on_the_set([(0, x) for x in (40, 41, 45, 65, 100, 135, 160, 165)]) == []
+
+
+@pytest.mark.parametrize("gain", [1, 0.08])
+def test_a_quick_montage_in_black_and_white_is_cut_at_any_brightness(gain):
+    lengths = [3, 2, 4, 2, 3]
+    shots = [film(range(length), size=SIZE, seed=seed) for seed, length in enumerate(lengths)]
+    frames = np.concatenate(shots).mean(1, keepdims=True) * gain + np.random.default_rng(0).normal(0, 0.002, SIZE[::-1])
+    assert cuts_in(clip_of(frames.repeat(3, 1), vs.GRAY8)) == [2, 4, 8, 10]
+
+
+@pytest.mark.parametrize("velocity", [(16, 0), (0, 12), (25, 10)])
+@pytest.mark.parametrize("hold", [1, 3])
+def test_a_plain_shape_that_crosses_black_is_no_cut(velocity, hold):
+    frames = np.zeros((7, 3, SIZE[1], SIZE[0]))
+    for n, frame in enumerate(frames):
+        frame[:, 10 + n * velocity[1] :][:, :40, 20 + n * velocity[0] :][..., :60] = 0.9
+    assert cuts_in(clip_of(frames.repeat(hold, 0), vs.YUV420P8)) == []
+
+
+def test_a_caption_or_a_lamp_that_comes_on_is_no_cut():
+    captioned, lit = (film(range(8), velocity=(3, 0), size=SIZE) for _ in range(2))
+    for plane in captioned[4:].reshape(-1, *SIZE[::-1]):
+        text = cv2.putText(np.zeros(plane.shape, np.uint8), "Mind the gap, please", (40, 130), 0, 0.5, 1, 1)
+        plane[text > 0] = 1
+    lit[4:] *= 1 + 0.6 * np.exp(-np.square((np.arange(SIZE[0]) - 60) / 50))
+    assert cuts_in(clip_of(captioned, vs.YUV420P8)) == cuts_in(clip_of(lit.clip(0, 1), vs.YUV420P8)) == []
+
+
+@given(seeds=st.tuples(*[st.integers(0, 4)] * 2), gains=st.tuples(*[st.sampled_from([0, 1e-3, 0.1, 1, 900])] * 2))
+def test_any_two_pictures_score_from_0_to_1(seeds, gains):
+    first, second = (
+        film([0], size=THUMBNAIL[::-1], seed=seed)[0] * gain for seed, gain in zip(seeds, gains, strict=True)
+    )
+    pair = unlikeness(first, second)
+    assert 0 <= cut_score([Unlikeness()] * CONTEXT + [pair] + [Unlikeness()] * CONTEXT) <= 1
+    assert unlikeness(first, first) == Unlikeness()
 
 
 @needs_shared

@@ -23,7 +23,7 @@ from vsbin.likeness import THUMBNAIL, Unlikeness, unlikeness
 from vsbin.stream.source import Coding
 
 NOTES_KEPT, SKETCHES_KEPT = 2048, 8
-ALIKE = Unlikeness(0, 0)
+ALIKE = Unlikeness()
 
 
 class Layer(NamedTuple):

@@ -11,7 +11,7 @@ from vsbin.filter.options import Options
 from vsbin.filter.playhead import Visit
 from vsbin.filter.repeats import LONGEST_REPEAT, distinct_pictures
 from vsbin.filter.timing import is_pause
-from vsbin.likeness import CONTEXT, cut_score
+from vsbin.likeness import CONTEXT, cut_score, may_be_cut
 
 
 class Scan:
@@ -43,7 +43,7 @@ class Scan:
         if notes[number].is_parted:
             return True
         # Most pairs are too alike to need their neighbours.
-        if max(notes[number].unlikeness) <= threshold:
+        if not may_be_cut(notes[number].unlikeness, threshold):
             return False
         around = (notes.get(n) for n in range(number - CONTEXT, number + CONTEXT + 1))
         return cut_score([note.unlikeness if note else ALIKE for note in around]) > threshold
