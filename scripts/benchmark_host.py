@@ -10,6 +10,7 @@ import math
 import resource
 import statistics
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -112,8 +113,14 @@ def swaying(size: tuple[int, int]) -> vs.VideoNode:
 
 
 def play(clip: vs.VideoNode) -> None:
-    for _ in clip.frames(collect_garbage=False):
-        pass
+    """With as many requests open as there are threads, as in vspipe."""
+    waiting: deque[Any] = deque()
+    for n in range(clip.num_frames):
+        waiting.append(clip.get_frame_async(n))
+        if len(waiting) >= vs.core.num_threads:
+            waiting.popleft().result()
+    for request in waiting:
+        request.result()
 
 
 def host_costs(size: tuple[int, int], model: str, frames: int, runs: int) -> dict[str, float]:

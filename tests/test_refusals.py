@@ -99,12 +99,12 @@ def test_an_interlaced_frame_is_refused_with_advice():
 
 @pytest.mark.parametrize("arguments", [{"shutter": 180}, {"model": "flow"}, {"model": "flow", "dedup": 1}], ids=str)
 def test_an_upstream_error_arrives_unchanged_and_fails_only_frames_that_read_it(arguments):
-    clip = blurry_clip(18, size=(32, 32), velocity=(2, 1))
+    clip = blurry_clip(20, size=(32, 32), velocity=(2, 1))
     result = interpolate(broken := scratched(clip, [2]), **arguments)
     with pytest.raises(vs.Error) as upstream:
         broken.get_frame(2)
     with pytest.raises(vs.Error) as downstream:
         result.get_frame(4)
     assert str(downstream.value) == str(upstream.value)
-    n = 28 if "shutter" in arguments else 14
+    n = 34 if "shutter" in arguments else 24
     assert np.array_equal(all_samples(result[n : n + 2]), all_samples(interpolate(clip, **arguments)[n : n + 2]))

@@ -3,6 +3,7 @@
 import gc
 import math
 import random
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,9 @@ import torch
 import vapoursynth as vs
 from clips import all_samples, as_users_run_it, blurry_clip, clip_of, film, interpolate, psnr, samples
 
-from vsbin.filter import painter
+from vsbin.backends.torch_backend import TorchBackend
+from vsbin.filter import held, painter
+from vsbin.filter.held import HeldFrames
 from vsbin.filter.renderer import FRAMES_KEPT
 from vsbin.models.catalogue import find_model
 from vsbin.stream.plan import SHUTTER_ANGLE, Job
@@ -70,6 +73,42 @@ def test_playing_runs_each_step_about_once_a_source_frame(count, direction, step
     steps.clear()
     request(clip, order[warming:])
     assert 40 <= max(steps.values()) <= 1.15 * 40
+
+
+def test_playing_forward_uploads_a_frame_once_and_reads_no_number_that_was_just_queued(threads, monkeypatch):
+    threads(1)
+    events, upload, download = [], TorchBackend.upload, TorchBackend.download
+
+    def noted_download(self, buffers):
+        fetch, queued = download(self, buffers), len(events)
+        if buffers[0].numel() > 1:
+            events.append("picture")
+            return fetch
+        return lambda: events.append("read" if "picture" in events[queued:] else "wait") or fetch()
+
+    monkeypatch.setattr(TorchBackend, "upload", lambda self, array: events.append(array.shape) or upload(self, array))
+    monkeypatch.setattr(TorchBackend, "download", noted_download)
+    clip = interpolate(there_and_back(size=(48, 32), velocity=(4, 1)) * 5)
+    request(clip, range(2))
+    seek = len(events)
+    request(clip, range(2, 22))
+    played = Counter(events[seek:])
+    assert (played["picture"], played[1, 1, 32, 48], played["wait"]) == (20, 10, 0)
+    assert played["read"] >= 10
+
+
+@pytest.mark.parametrize("dedup", [0, 1])
+def test_only_the_pictures_still_to_be_shown_are_held(dedup, threads, monkeypatch):
+    """And a seek gives the same frame when it can hold none of those that it passes."""
+    threads(2)
+    source = there_and_back(size=(48, 32), velocity=(4, 1))
+    source = vs.core.std.Interleave([source] * (1 + 2 * dedup)) * 30
+    right = samples(interpolate(source, model="fast", dedup=dedup).get_frame(401))
+    counts, add = [], HeldFrames.add
+    monkeypatch.setattr(HeldFrames, "add", lambda self, *frame: add(self, *frame) or counts.append(len(self._frames)))
+    monkeypatch.setattr(held, "SPARE_BYTES", 0)
+    assert np.array_equal(request(interpolate(source, model="fast", dedup=dedup), range(401, 421))[401], right)
+    assert max(counts) < PLAN.window[-1] + 16
 
 
 def test_playing_forward_asks_for_each_source_frame_once(threads):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
@@ -44,11 +43,6 @@ def cut_score(pairs: Sequence[Unlikeness]) -> float:
     return max(pair.overall, shapes, _jump_score(pair, usual))
 
 
-def may_be_cut(pair: Unlikeness, threshold: float) -> bool:
-    """With any neighbours."""
-    return max(pair.overall, pair.shapes, _jump_score(pair, [Unlikeness()])) > threshold
-
-
 def _jump_score(pair: Unlikeness, usual: Sequence[Unlikeness]) -> float:
     """For a cut that leaves the set as it was.
 
@@ -79,7 +73,7 @@ def unlikeness(first: Array, second: Array) -> Unlikeness:
     detail = _blurred(pictures[:, 0], FINE) - broad[:, 0]
     # A lamp changes the broad shading, so most of that goes.
     pictures -= 0.8 * broad
-    motion = _coarse_motion(pictures[:, 0], weights)
+    motion = _coarse_motion(pictures[:, 0], inside)
     moved = _moved(np.concatenate([pictures[1], detail[1:], WITHIN]), pictures[0, 0], motion)
     # Motion is known only to a pixel, so an edge may differ by what half a pixel makes.
     slack = noise + (np.abs(SLOPES[0].T @ pictures[0]) + np.abs(pictures[0] @ SLOPES[1])) / 2
@@ -96,14 +90,18 @@ def unlikeness(first: Array, second: Array) -> Unlikeness:
 
 def _inside_bars(lumas: Array) -> tuple[slice, slice]:
     """The edge of a letterbox would match across any cut, so it is left out with a margin."""
-    spans = []
-    for axis, side in zip((2, 1), THUMBNAIL, strict=True):
-        lines = np.flatnonzero(np.ptp(lumas, axis=axis).max(0) > BLANK)
-        first, stop = (int(lines[0]), int(lines[-1]) + 1) if len(lines) else (0, side)
-        # Bars are alike on both sides, and leave a fair part of the frame. A lone thing on black has none.
-        has_bars = first > 0 and abs(first - (side - stop)) <= 1 and stop - first > side / 4
-        spans.append(slice(first + 3, stop - 3) if has_bars else slice(0, side))
-    return spans[0], spans[1]
+    return _rows_inside_bars(lumas), _rows_inside_bars(lumas.swapaxes(1, 2))
+
+
+def _rows_inside_bars(lumas: Array) -> slice:
+    count = lumas.shape[1]
+    if np.ptp(lumas[0, 0]) > BLANK:
+        return slice(count)
+    rows = np.flatnonzero(np.ptp(lumas, axis=2).max(0) > BLANK).tolist() or [0]
+    first, stop = rows[0], rows[-1] + 1
+    # Bars are alike on both sides, and leave a fair part of the frame. A lone thing on black has none.
+    has_bars = first > 0 and abs(first - (count - stop)) <= 1 and stop - first > count / 4
+    return slice(first + 3, stop - 3) if has_bars else slice(count)
 
 
 def _bells(side: int, step: int, width: float) -> Array:
@@ -133,23 +131,32 @@ def _blurred(planes: Array, matrices: Sequence[Array]) -> Array:
 
 
 def _windows(planes: Array, margins: Sequence[int], size: Sequence[int]) -> Array:
-    """Of planes whose edges are repeated by the margins."""
+    """Every window of this size, in planes whose edges are repeated by the margins."""
     for axis, margin in zip((-2, -1), margins, strict=True):
         planes = planes.take(np.arange(-margin, planes.shape[axis] + margin), axis, mode="clip")
-    return sliding_window_view(planes, tuple(size), (-2, -1))
+    *leading, height, width = planes.shape
+    shape = *leading, height - size[0] + 1, width - size[1] + 1, *size
+    return np.ndarray(shape, planes.dtype, planes.data, strides=planes.strides + planes.strides[-2:])
 
 
 def _blocks(plane: Array) -> Array:
-    return plane.reshape(-1, BLOCK[0], THUMBNAIL[1] // BLOCK[1], BLOCK[1]).swapaxes(1, 2).reshape(-1, *BLOCK)
+    """A row for each."""
+    return (
+        plane.reshape(-1, BLOCK[0], THUMBNAIL[1] // BLOCK[1], BLOCK[1]).swapaxes(1, 2).reshape(-1, BLOCK[0] * BLOCK[1])
+    )
 
 
-def _coarse_motion(lumas: Array, weights: Array) -> NDArray[np.int64]:
+def _coarse_motion(lumas: Array, inside: tuple[slice, slice]) -> NDArray[np.int64]:
     """For each block, the even shift that leads from the first luma to the second."""
-    first, second, weights = _blurred(np.stack([*lumas, weights]), HALVING)
-    errors = _windows(second, [reach // 2 for reach in REACH], first.shape) - first
+    first, second = _blurred(lumas, HALVING)
+    errors = _windows(second, [reach // 2 for reach in REACH], first.shape).reshape(-1, first.size)
+    errors -= first.ravel()
     np.abs(errors, out=errors)
-    errors *= weights
-    costs = _blurred(errors.reshape(-1, *first.shape), AROUND_BLOCKS).reshape(len(DISTANCES), -1)
+    pooling = [
+        around * halving[lines].sum(0)[:, None]
+        for around, halving, lines in zip(AROUND_BLOCKS, HALVING, inside, strict=True)
+    ]
+    costs = _blurred(errors.reshape(-1, *first.shape), pooling).reshape(len(DISTANCES), -1)
     straying = np.minimum(DISTANCES[costs.sum(1).argmin()], DISTANCES[len(DISTANCES) // 2])
     return SHIFTS[:, (costs + STRAYING * straying[:, None]).argmin(0)]
 
@@ -159,15 +166,15 @@ def _moved(planes: Array, luma: Array, motion: NDArray[np.int64]) -> Array:
     margins = np.add(REACH, 1)
     windows = _windows(planes, margins.tolist(), BLOCK)
     rows, columns = (CORNERS + motion + margins[:, None])[:, :, None] + NUDGES
-    errors = np.abs(windows[0, rows, columns] - _blocks(luma)[:, None])
-    best = np.arange(len(rows)), errors.reshape(*rows.shape, -1).sum(2).argmin(1)
+    errors = windows[0, rows, columns].reshape(*rows.shape, -1) - _blocks(luma)[:, None]
+    best = np.arange(len(rows)), np.vecdot(errors, errors).argmin(1)
     blocks = windows[:, rows[best], columns[best]].reshape(len(planes), THUMBNAIL[0] // BLOCK[0], -1, *BLOCK)
     return blocks.swapaxes(2, 3).reshape(planes.shape)
 
 
 def _detail_mismatch(first: Array, second: Array, noise: float) -> tuple[float, float]:
     """One less the correlation, over all blocks and in their best quarter. A block counts by its detail."""
-    early, late = (_blocks(detail).reshape(-1, BLOCK[0] * BLOCK[1]) for detail in (first, second))
+    early, late = _blocks(first), _blocks(second)
     early_energy, late_energy = np.vecdot(early, early), np.vecdot(late, late)
     mismatch = 1 - np.vecdot(early, late) / np.sqrt(early_energy * late_energy + 1e-12)
     energy = (early_energy + late_energy) / early.shape[1] + 1e-9
@@ -182,6 +189,6 @@ def _detail_mismatch(first: Array, second: Array, noise: float) -> tuple[float, 
 
 def _colour_change(first: Array, second: Array) -> float:
     """How far the histograms lie apart."""
-    early, late = (np.sort(thumbnail[:, ::2, ::2].reshape(len(thumbnail), -1)) for thumbnail in (first, second))
+    early, late = (np.sort(thumbnail[:, ::3, ::3].reshape(len(thumbnail), -1)) for thumbnail in (first, second))
     luma, *chroma = np.abs(early - late).mean(1)
     return float(luma + 2 * sum(chroma))

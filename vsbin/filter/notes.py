@@ -33,7 +33,7 @@ class Layer(NamedTuple):
     margins: Margins
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(kw_only=True, slots=True)
 class Note:
     """Of one source frame. It holds no picture."""
 
@@ -49,6 +49,9 @@ class Note:
     unlikeness: Unlikeness = ALIKE
     # Only of a repeat, whose frame is not kept.
     repeat_props: dict[str, Any] | None = None
+    # Filled in once the notes around it are known: whether a cut lies before it, and whether a cut or a pause does.
+    is_cut: bool | None = None
+    is_break: bool | None = None
 
 
 class Notes:

@@ -62,7 +62,9 @@ def is_sound(margins: Margins) -> bool:
 
 def filled(source: vs.VideoFrame, planes: Sequence[NDArray[Any]]) -> vs.VideoFrame:
     """A frame with the source's properties, from planes of (1, 1, height, width) that may be padded."""
-    frame = source.copy()
+    # A copy of the source would copy its planes too, as soon as they were written to.
+    frame = vs.core.create_video_frame(source.format, source.width, source.height)
+    frame.props = source.props
     for own, plane in zip(planes_of(frame), planes, strict=True):
         np.copyto(own, plane[0, 0, : own.shape[0], : own.shape[1]], casting="unsafe")
     return frame

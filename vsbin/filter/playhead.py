@@ -23,6 +23,8 @@ class Visit:
         self.claimed = self.seen = range(index, index + 1)
         # Of the nearby visits that were open at the same time, the one furthest on.
         self.leader = index
+        # Where an output frame that was skipped, and may yet be asked for, could stand.
+        self.skipped = index
 
     def claim(self, first: int, last: int) -> None:
         first, last = (
@@ -49,7 +51,7 @@ class Playhead:
 
     def __init__(self) -> None:
         self._open: set[Visit] = set()
-        self._last = Fraction(0)
+        self._last = 0, Fraction(0)
         self._steps = deque[int](maxlen=STEPS)
 
     @property
@@ -57,8 +59,9 @@ class Playhead:
         return list(self._open)
 
     @contextmanager
-    def visit(self, moment: Fraction) -> Iterator[Visit]:
-        step, self._last = moment - self._last, moment
+    def visit(self, n: int, moment: Fraction) -> Iterator[Visit]:
+        (last_n, last), self._last = self._last, (n, moment)
+        step = moment - last
         if abs(step) > NEARBY:
             self._steps.clear()
         elif step:
@@ -66,7 +69,8 @@ class Playhead:
         visit = Visit(math.floor(moment), backward=sum(self._steps.copy()) < -1)
         if abs(step) <= TRAIL:
             # It may have been overtaken by one that has already ended.
-            visit.meet(math.floor(moment - step))
+            visit.meet(math.floor(last))
+            visit.skipped = math.floor(last) if abs(n - last_n) > 1 else visit.index
         for other in self._nearby(visit):
             other.meet(visit.index)
             visit.meet(other.index)
@@ -78,7 +82,7 @@ class Playhead:
 
     def slack(self, visit: Visit) -> tuple[int, int]:
         """How many frames before this visit and after it others stand, whose results must be kept."""
-        others = [visit.index, visit.leader, *(other.index for other in self._nearby(visit))]
+        others = [visit.index, visit.leader, visit.skipped, *(other.index for other in self._nearby(visit))]
         return visit.index - min(others), max(others) - visit.index
 
     def _nearby(self, visit: Visit) -> list[Visit]:

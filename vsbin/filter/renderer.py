@@ -57,11 +57,13 @@ class Renderer:
 
     def clip(self, frames_kept: int = FRAMES_KEPT) -> vs.VideoNode:
         made = clip_made_by(self._frame, self._timing.blank_output(self._source))
-        return vs.core.bin.InternalRaiseErrors(cached(made, frames_kept))
+        made.std.SetVideoCache(mode=1, fixedsize=1, maxsize=frames_kept)
+        # The script may set the cache of the node that it gets.
+        return cached(made, 0)
 
     def _frame(self, n: int) -> Coroutine[vs.VideoFrame]:
         label = Label(self._timing, n, self._source)
-        with self._playhead.visit(label.moment) as visit:
+        with self._playhead.visit(n, label.moment) as visit:
             scan, window = Scan(self._notes, self._options, visit), self._plans.usual.window
             # All at once, so that a decoder gets them in order.
             first, last = label.index + window[0], label.index + window[-1]

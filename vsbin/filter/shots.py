@@ -11,7 +11,7 @@ from vsbin.filter.options import Options
 from vsbin.filter.playhead import Visit
 from vsbin.filter.repeats import LONGEST_REPEAT, distinct_pictures
 from vsbin.filter.timing import is_pause
-from vsbin.likeness import CONTEXT, cut_score, may_be_cut
+from vsbin.likeness import CONTEXT, cut_score
 
 
 class Scan:
@@ -39,21 +39,22 @@ class Scan:
         return pictures[max(place + window[0], 0) : place + window.stop]
 
     def is_cut_before(self, number: int) -> bool:
-        notes, threshold = self.notes, self._options.scene_threshold
-        if notes[number].is_parted:
-            return True
-        # Most pairs are too alike to need their neighbours.
-        if not may_be_cut(notes[number].unlikeness, threshold):
-            return False
-        around = (notes.get(n) for n in range(number - CONTEXT, number + CONTEXT + 1))
-        return cut_score([note.unlikeness if note else ALIKE for note in around]) > threshold
+        note = self.notes[number]
+        if note.is_cut is None:
+            around = map(self.notes.get, range(number - CONTEXT, number + CONTEXT + 1))
+            score = cut_score([other.unlikeness if other else ALIKE for other in around])
+            note.is_cut = note.is_parted or score > self._options.scene_threshold
+        return note.is_cut
 
     def is_pause(self, number: int) -> bool:
         note, following = self.notes[number], self.notes.get(number + 1)
         return is_pause(note.duration, (note.previous_duration, following.duration if following else None))
 
     def _is_break_before(self, number: int) -> bool:
-        return self.is_cut_before(number) or self.is_pause(number - 1)
+        note = self.notes[number]
+        if note.is_break is None:
+            note.is_break = self.is_cut_before(number) or self.is_pause(number - 1)
+        return note.is_break
 
     def _frames_for(self, index: int, window: range) -> Coroutine[tuple[int, int]]:
         """Reads on until the window is full of pictures, or the clip ends. Gives the first and the last."""

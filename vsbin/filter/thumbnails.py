@@ -11,9 +11,12 @@ from vsbin.backends.base import Array
 from vsbin.colour import ycc_from_rgb
 from vsbin.filter.planes import scales_of
 
+# Of each cell, evenly spread. More would only take longer.
+MOST_ROWS = 10
+
 
 def read_thumbnail(frame: vs.VideoFrame, size: tuple[int, int]) -> Array:
-    """Luma and any chroma, stacked. Each sample is the mean of its part of the frame."""
+    """Luma and any chroma, stacked. Each sample is the mean of its cell of the frame."""
     scales = enumerate(scales_of(frame))
     planes = np.stack([(_averaged(np.asarray(frame[index]), size) - zero) / span for index, (zero, span) in scales])
     is_rgb = frame.format.color_family == vs.RGB
@@ -21,19 +24,19 @@ def read_thumbnail(frame: vs.VideoFrame, size: tuple[int, int]) -> Array:
 
 
 def _averaged(samples: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
-    for side in size:
-        samples = _rows_averaged(samples, side).T
-    return samples
+    rows = _bands(samples, size[0], 0)
+    # Narrow sums are quicker, and adding whole rows is the fastest way through a frame.
+    total: Any = np.uint16 if samples.dtype == np.uint8 else np.float32
+    rows = rows[:, :: math.ceil(rows.shape[1] / MOST_ROWS)]
+    cells = _bands(rows.sum(1, total).astype(np.float32), size[1], 1)
+    return cells @ np.full(cells.shape[2], 1 / (rows.shape[1] * cells.shape[2]), np.float32)
 
 
-def _rows_averaged(samples: NDArray[Any], count: int) -> NDArray[Any]:
-    """Over bands of one height, which overlap if they must. Adding whole rows is the fastest way through a frame."""
-    height = math.ceil(len(samples) / count)
-    # Narrow sums are quicker, and 256 bytes fit in 16 bits.
-    total: Any = np.uint16 if samples.dtype == np.uint8 and height <= 256 else np.float32
-    if len(samples) == height * count:
-        sums = samples.reshape(count, height, -1).sum(1, total)
-    else:
-        starts = np.linspace(0, len(samples) - height, count).round().astype(int)
-        sums = samples[starts[:, None] + np.arange(height)].sum(1, total)
-    return sums / np.float32(height)
+def _bands(samples: NDArray[Any], count: int, axis: int) -> NDArray[Any]:
+    """Splits the axis into bands of one width, which overlap if they must."""
+    length = samples.shape[axis]
+    width = math.ceil(length / count)
+    if length == width * count:
+        return samples.reshape(*samples.shape[:axis], count, width, *samples.shape[axis + 1 :])
+    starts = np.linspace(0, length - width, count).round().astype(int)
+    return samples.take(starts[:, None] + np.arange(width), axis)

@@ -68,31 +68,50 @@ static void VS_CC interpolate(const VSMap *in, VSMap *out, void *data, VSCore *c
     api->freeMap(answer);
 }
 
-/* A Python callback can fail only with a whole traceback. Ours puts its message in a property
- * instead, and this filter makes that the frame's error. */
-static const VSFrame *VS_CC checked_frame(int n, int reason, void *node, void **frame_data, VSFrameContext *context,
-                                          VSCore *core, const VSAPI *api) {
-    if (reason == arInitial)
-        api->requestFrameFilter(n, node, context);
-    if (reason != arAllFramesReady)
+/* Makes a frame by calling a Python function until it has one: see filter/coroutines.py. The standard filters would need
+ * new nodes for each round of requests, and would turn our one-line errors into tracebacks. */
+static const VSFrame *VS_CC resume(int n, int reason, void *function, void **frame_data, VSFrameContext *context,
+                                   VSCore *core, const VSAPI *api) {
+    /* Each answer is kept until the next call, since it lists the frames that were requested. */
+    VSMap *given = api->createMap(), *answer = *frame_data ? *frame_data : api->createMap();
+    api->mapSetInt(given, "n", n, maReplace);
+    api->mapSetInt(given, "request", (intptr_t)context, maReplace);
+    api->mapSetInt(given, "reason", reason, maReplace);
+    for (int i = 0; reason == arAllFramesReady && i < api->mapNumElements(answer, "clips"); i++) {
+        VSNode *clip = api->mapGetNode(answer, "clips", i, NULL);
+        int number = api->mapGetIntSaturated(answer, "numbers", i, NULL);
+        api->mapConsumeFrame(given, "frames", api->getFrameFilter(number, clip, context), maAppend);
+        api->releaseFrameEarly(clip, number, context);
+        api->freeNode(clip);
+    }
+    api->clearMap(answer);
+    api->callFunction(function, given, answer);
+    api->freeMap(given);
+
+    int is_absent, requests = api->mapGetError(answer) ? 0 : api->mapNumElements(answer, "clips");
+    for (int i = 0; i < requests; i++) {
+        VSNode *clip = api->mapGetNode(answer, "clips", i, NULL);
+        api->requestFrameFilter(api->mapGetIntSaturated(answer, "numbers", i, NULL), clip, context);
+        api->freeNode(clip);
+    }
+    *frame_data = requests > 0 ? answer : NULL;
+    if (requests > 0)
         return NULL;
-    const VSFrame *frame = api->getFrameFilter(n, node, context);
-    int is_absent;
-    const char *message = api->mapGetData(api->getFramePropertiesRO(frame), "BinError", 0, &is_absent);
-    if (is_absent)
-        return frame;
-    api->setFilterError(message, context);
-    api->freeFrame(frame);
-    return NULL;
+    const char *error = api->mapGetError(answer);
+    if (error || (error = api->mapGetData(answer, "error", 0, &is_absent)))
+        api->setFilterError(error, context);
+    const VSFrame *frame = error ? NULL : api->mapGetFrame(answer, "frame", 0, &is_absent);
+    api->freeMap(answer);
+    return frame;
 }
 
-static void VS_CC free_checker(void *node, VSCore *core, const VSAPI *api) { api->freeNode(node); }
+static void VS_CC free_function(void *function, VSCore *core, const VSAPI *api) { api->freeFunction(function); }
 
-static void VS_CC raise_errors(const VSMap *in, VSMap *out, void *data, VSCore *core, const VSAPI *api) {
-    VSNode *node = api->mapGetNode(in, "clip", 0, NULL);
-    VSFilterDependency source = {node, rpStrictSpatial};
-    api->createVideoFilter(out, "Interpolate", api->getVideoInfo(node), checked_frame, free_checker, fmParallel,
-                           &source, 1, node, core);
+static void VS_CC coroutines(const VSMap *in, VSMap *out, void *data, VSCore *core, const VSAPI *api) {
+    VSNode *like = api->mapGetNode(in, "like", 0, NULL);
+    api->createVideoFilter(out, "Interpolate", api->getVideoInfo(like), resume, free_function, fmParallel, NULL, 0,
+                           api->mapGetFunction(in, "resume", 0, NULL), core);
+    api->freeNode(like);
 }
 
 VS_EXTERNAL_API(void) VapourSynthPluginInit2(VSPlugin *plugin, const VSPLUGINAPI *api) {
@@ -106,5 +125,5 @@ VS_EXTERNAL_API(void) VapourSynthPluginInit2(VSPlugin *plugin, const VSPLUGINAPI
                           "times:float[]:opt:empty;replace:float[]:opt:empty;",
                           "clip:vnode;", interpolate, NULL, plugin);
     api->registerFunction("InternalHandOver", "func:func;", "", receive, NULL, plugin);
-    api->registerFunction("InternalRaiseErrors", "clip:vnode;", "clip:vnode;", raise_errors, NULL, plugin);
+    api->registerFunction("InternalCoroutines", "like:vnode;resume:func;", "clip:vnode;", coroutines, NULL, plugin);
 }

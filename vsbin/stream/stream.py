@@ -76,6 +76,8 @@ class Stream:
         self._constant = lru_cache(256)(runner.constant)
         self._links = {name: plan.linked(name) for name in plan.links}
         self._inputs = {name: _by_result(step.inputs) for name, step in plan.steps.items()}
+        # In the declared order, which is an engine's.
+        self._blank_inputs = {name: {tap.name: None for tap in step.inputs} for name, step in plan.steps.items()}
         self._lifetimes = {backward: lifetimes(plan, backward=backward) for backward in (False, True)}
         self._made = 0  # since the last output frame
 
@@ -141,14 +143,17 @@ class Stream:
             self._make_room(place, request)
         if step not in self._inputs:
             return request.read_frame(step, request.frame_at(place))
-        inputs = dict.fromkeys(tap.name for tap in self.plan.steps[step].inputs)
+        inputs = self._blank_inputs[step].copy()
         for (name, offset), outputs in self._inputs[step].items():
             at = place + offset
             if (earlier := self.chosen(name, at, request)) == SETTING:
-                inputs.update((tap, self._constant(request.setting(output, at))) for tap, output in outputs)
+                values: Mapping[str, Any] = {
+                    output: self._constant(request.setting(output, at)) for _, output in outputs
+                }
             else:
                 values = self._result(earlier, at, request).values
-                inputs.update((tap, values[output]) for tap, output in outputs)
+            for tap, output in outputs:
+                inputs[tap] = values[output]
         return self._runner.run(step, inputs)
 
 
