@@ -95,6 +95,11 @@ def test_a_plain_shape_that_crosses_black_is_no_cut(velocity, hold):
     assert cuts_in(clip_of(frames.repeat(hold, 0), vs.YUV420P8)) == []
 
 
+@pytest.mark.parametrize("distance", [3, 11, 21, 36, 53])
+def test_a_lone_step_of_a_pan_is_no_cut(distance):
+    assert cuts_in(clip_of(film([1, 1, 2, 2], velocity=(distance, distance / 3), size=SIZE), vs.YUV420P8)) == []
+
+
 def test_a_caption_or_a_lamp_that_comes_on_is_no_cut():
     captioned, lit = (film(range(8), velocity=(3, 0), size=SIZE) for _ in range(2))
     for plane in captioned[4:].reshape(-1, *SIZE[::-1]):

@@ -18,10 +18,11 @@ from vsbin.filter.held import HeldFrames
 from vsbin.filter.renderer import FRAMES_KEPT
 from vsbin.models.catalogue import find_model
 from vsbin.stream.plan import SHUTTER_ANGLE, Job
+from vsbin.stream.source import Coding
 from vsbin.stream.stream import Stream
 
 LENGTH = 14
-PLAN = find_model("default").build().plan(Job())
+PLAN = find_model("default").build().whole_plan(Job(coding=Coding()))
 
 
 def request(clip, order):

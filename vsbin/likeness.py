@@ -48,9 +48,10 @@ def _jump_score(pair: Unlikeness, usual: Sequence[Unlikeness]) -> float:
 
     A lamp that comes on changes no shapes, and a caption that changes over a pan is little of all that changed.
     """
-    area = max(pair.unexplained - 2 * max(other.unexplained for other in usual), 0)
+    # Even a plain pan leaves some of its change unexplained.
+    area = max(pair.unexplained - max(0.2 * pair.changed, *(2 * other.unexplained for other in usual)), 0)
     sudden = area * max(pair.shapes - 2 * max(other.shapes for other in usual), 0)
-    return 0.8 * sudden / (sudden + 0.0025 + 0.008 * pair.changed)
+    return 0.8 * sudden / (sudden + 0.0035 + 0.004 * pair.changed)
 
 
 def unlikeness(first: Array, second: Array) -> Unlikeness:
@@ -73,19 +74,23 @@ def unlikeness(first: Array, second: Array) -> Unlikeness:
     detail = _blurred(pictures[:, 0], FINE) - broad[:, 0]
     # A lamp changes the broad shading, so most of that goes.
     pictures -= 0.8 * broad
-    motion = _coarse_motion(pictures[:, 0], inside)
-    moved = _moved(np.concatenate([pictures[1], detail[1:], WITHIN]), pictures[0, 0], motion)
+    motion, pan = _coarse_motion(pictures[:, 0], inside)
+    moved = _moved(np.concatenate([pictures[1], detail[1:]]), pictures[0, 0], motion)
+    # What the pan has taken out of the frame does not count.
+    stays = tuple(slice(max(-shift, 0), side - max(shift, 0)) for shift, side in zip(pan, THUMBNAIL, strict=True))
+    seen = np.zeros_like(weights)
+    seen[stays] = weights[stays]
     # Motion is known only to a pixel, so an edge may differ by what half a pixel makes.
     slack = noise + (np.abs(SLOPES[0].T @ pictures[0]) + np.abs(pictures[0] @ SLOPES[1])) / 2
 
-    def share_differing(picture: Array) -> float:
-        squares = np.square(np.fmax(np.abs(picture - pictures[0]) - slack, 0)).sum(0)
-        return float(np.vdot(squares / (squares + PLAIN_DIFFERENCE**2), weights) / weights.sum())
+    def share_differing(picture: Array, where: Array) -> float:
+        squares = np.square(np.maximum(np.abs(picture - pictures[0]) - slack, 0)).sum(0)
+        return float(np.vdot(squares / (squares + PLAIN_DIFFERENCE**2), where) / weights.sum())
 
-    shapes, best_parts = _detail_mismatch(detail[0] * weights, moved[-2] * weights, noise)
+    shapes, best_parts = _detail_mismatch(detail[0] * seen, moved[-1] * seen, noise)
     colours = _colour_change(first[:, *inside], second[:, *inside]) / float(contrast.sum())
-    overall = min(1.4 * best_parts, 1) * min(colours / 0.15, 1) ** 0.3
-    return Unlikeness(overall, shapes, share_differing(moved[:-2] + moved[-1]), share_differing(pictures[1]))
+    overall = min(1.8 * best_parts, 0.8) * min(colours / 0.15, 1) ** 0.3
+    return Unlikeness(overall, shapes, share_differing(moved[:-1], seen), share_differing(pictures[1], weights))
 
 
 def _inside_bars(lumas: Array) -> tuple[slice, slice]:
@@ -113,9 +118,6 @@ def _bells(side: int, step: int, width: float) -> Array:
 
 FINE, COARSE = ([_bells(side, 1, width) for side in THUMBNAIL] for width in (0.6, 2))
 SLOPES = [np.asarray(np.gradient(np.eye(side), axis=1), np.float32) for side in THUMBNAIL]
-# NaN on the border and beyond, so that what has left the frame counts as explained.
-WITHIN = np.pad(np.zeros(np.subtract(THUMBNAIL, 2), np.float32), 1, constant_values=np.nan)[None]
-
 HALVING = [np.repeat(np.eye(side // 2) / 2, 2, 0).astype(np.float32) for side in THUMBNAIL]
 # Each block listens to its neighbours too. Alone, it would find a chance match in any picture.
 AROUND_BLOCKS = [_bells(side // 2, size // 2, 0.55 * size) for side, size in zip(THUMBNAIL, BLOCK, strict=True)]
@@ -146,8 +148,8 @@ def _blocks(plane: Array) -> Array:
     )
 
 
-def _coarse_motion(lumas: Array, inside: tuple[slice, slice]) -> NDArray[np.int64]:
-    """For each block, the even shift that leads from the first luma to the second."""
+def _coarse_motion(lumas: Array, inside: tuple[slice, slice]) -> tuple[NDArray[np.int64], list[int]]:
+    """The even shift that leads from the first luma to the second: for each block, and for the whole."""
     first, second = _blurred(lumas, HALVING)
     errors = _windows(second, [reach // 2 for reach in REACH], first.shape).reshape(-1, first.size)
     errors -= first.ravel()
@@ -157,8 +159,9 @@ def _coarse_motion(lumas: Array, inside: tuple[slice, slice]) -> NDArray[np.int6
         for around, halving, lines in zip(AROUND_BLOCKS, HALVING, inside, strict=True)
     ]
     costs = _blurred(errors.reshape(-1, *first.shape), pooling).reshape(len(DISTANCES), -1)
-    straying = np.minimum(DISTANCES[costs.sum(1).argmin()], DISTANCES[len(DISTANCES) // 2])
-    return SHIFTS[:, (costs + STRAYING * straying[:, None]).argmin(0)]
+    pan = costs.sum(1).argmin()
+    straying = np.minimum(DISTANCES[pan], DISTANCES[len(DISTANCES) // 2])
+    return SHIFTS[:, (costs + STRAYING * straying[:, None]).argmin(0)], SHIFTS[:, pan].tolist()
 
 
 def _moved(planes: Array, luma: Array, motion: NDArray[np.int64]) -> Array:

@@ -10,7 +10,7 @@ import vapoursynth as vs
 
 from vsbin.errors import Refusal
 
-# It yields clips with a frame number for each, and is sent those frames. If one of them fails, it is closed.
+# It yields clips with a frame number for each, no pair twice, and is sent those frames. If one fails, it is closed.
 type Coroutine[Result] = Generator[Sequence[tuple[vs.VideoNode, int]], Sequence[vs.VideoFrame], Result]
 # VapourSynth's arError.
 FAILED = -1

@@ -84,9 +84,9 @@ def mended(
 
     def made_anew(n: int) -> Coroutine[vs.VideoFrame]:
         gap = gaps[count := gap_numbers[n]]
-        wanted = [(new, count * outputs + 1 + gap.frames.index(n)), (clip, gap.before), (clip, gap.after)]
-        picture, before, after = yield wanted
-        frame = picture.copy()
+        sides = [(clip, side) for side in sorted({gap.before, gap.after})]
+        picture, *good = yield [(new, count * outputs + 1 + gap.frames.index(n)), *sides]
+        frame, before, after = picture.copy(), good[0], good[-1]
         frame.props.update({name: before.props[name] for name in HIDDEN if name in before.props})
         _set_time(frame, n, gap, before, after)
         return frame
