@@ -113,3 +113,5 @@ def test_only_a_tensorrt_that_is_new_enough_is_used(installed, used, cause, monk
     monkeypatch.setattr(choose, "_gpu_count", lambda: 0)
     assert library.usable_module() == used
     assert cause in choose.obstacle("tensorrt")
+    monkeypatch.setenv("POLYGRAPHY_USE_TENSORRT_RTX", "1")
+    assert library.usable_module() == (used and "tensorrt_rtx")

@@ -1,5 +1,6 @@
 """Finds which TensorRT to use without importing one, since the two cannot be counted on to share a process."""
 
+import os
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
@@ -10,7 +11,9 @@ SUFFIXES = ("", "_cu13", "_cu12")
 
 
 def usable_module() -> str | None:
-    return next((module for module, oldest in OLDEST.items() if _release(module) >= oldest), None)
+    """Polygraphy's own switch puts TensorRT-RTX first."""
+    order = reversed(OLDEST) if os.environ.get("POLYGRAPHY_USE_TENSORRT_RTX", "0") != "0" else iter(OLDEST)
+    return next((module for module in order if _release(module) >= OLDEST[module]), None)
 
 
 def too_old() -> str:
