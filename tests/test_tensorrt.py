@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import reduce
 from importlib.metadata import PackageNotFoundError
 from unittest.mock import create_autospec
 
@@ -11,14 +12,17 @@ import torch
 from clips import ROOT, blurry_clip
 from graphs import graphs_of
 
-from vsbin.backends import choose
+from vsbin.backends import choose, export
 from vsbin.backends.export import export_onnx, recorded
 from vsbin.backends.export.onnx_file import serialised
+from vsbin.backends.graph import Graph
 from vsbin.backends.tensorrt import build, library
 from vsbin.backends.tensorrt.build import build_engine, trt
 from vsbin.backends.tensorrt.forms import FORMS
 from vsbin.cli.build import read_profile
 from vsbin.errors import Refusal
+from vsbin.models.catalogue import find_model
+from vsbin.models.operators.sampling import warp
 from vsbin.models.paper.rgb import level0
 
 needs_rtx = pytest.mark.skipif(not build.IS_RTX, reason="it is about TensorRT-RTX")
@@ -36,7 +40,8 @@ def test_the_shipped_model_builds_at_1080p(capfd, caplog):
     """For Turing, which lacks the most. All of it in fp16, and in fp32 the smallest step that differs."""
     caplog.set_level(logging.DEBUG, "Polygraphy")
     clip = read_profile(ROOT / "engines/1080p.toml")
-    files = {graph: export_onnx(graph, FORMS) for graph in graphs_of("default", clip, "fp16")}
+    # In the first forms that are tried, so that falling back to the slower ones does not go unnoticed.
+    files = {graph: build.in_either_form(graph, bytes) for graph in graphs_of("default", clip, "fp16")}
     models = {graph: onnx.load_from_string(file) for graph, file in files.items()}
     assert {model.opset_import[0].version for model in models.values()} == {19}
     half = onnx.TensorProto.FLOAT16
@@ -57,6 +62,17 @@ def test_a_step_that_the_compiler_refuses_is_built_in_cautious_forms():
     tried, graph = [], next(sampling)
     assert len(build.in_either_form(graph, refusing_the_first)) > 1000
     assert len(set(tried)) == 2
+
+
+@pytest.mark.parametrize(("links", "is_cautious"), [(3, False), (6, True)])
+def test_a_long_chain_of_warps_is_not_left_to_the_compiler_to_fuse(links, is_cautious, monkeypatch):
+    def chain(given):
+        return {"y": reduce(lambda image, _: warp(image, given["x"]).relu(), range(links), given["x"])}
+
+    for module in (build, export):
+        monkeypatch.setattr(module, "step_of", lambda _: chain)
+    file = build.in_either_form(Graph(find_model("flow"), "chain", (("x", (1, 2, 8, 8)),), "fp32"), bytes)
+    assert [node.op_type for node in onnx.load_from_string(file).graph.node].count("Conv") == links * is_cautious
 
 
 @needs_rtx

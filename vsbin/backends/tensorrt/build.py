@@ -1,6 +1,7 @@
 """Builds TensorRT engines with Polygraphy. With TensorRT-RTX this needs no GPU."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -9,7 +10,9 @@ from polygraphy.exception import PolygraphyException
 from polygraphy.logger import G_LOGGER
 
 from vsbin.backends.cache import keep, recall
-from vsbin.backends.export import export_onnx
+from vsbin.backends.export import export_onnx, recorded, step_of
+from vsbin.backends.export.onnx_file import needed
+from vsbin.backends.export.symbol import Symbol
 from vsbin.backends.graph import Graph
 from vsbin.backends.tensorrt.forms import CAUTIOUS_FORMS, FORMS
 from vsbin.backends.tensorrt.library import usable_module
@@ -17,6 +20,10 @@ from vsbin.errors import Refusal
 
 # A compute capability, such as (8, 9).
 type Card = tuple[int, int]
+
+# The compiler's time multiplies with each sampling in a chain that it might fuse, and soon comes to minutes.
+LONGEST_FUSED_CHAIN = 4
+CHAIN_ENDS = ("Conv", "AveragePool", "ReduceSum", "ReduceMean")
 
 IS_RTX = usable_module() != "tensorrt"
 
@@ -33,11 +40,20 @@ polygraphy_trt = import_module("polygraphy.backend.trt")
 
 
 def in_either_form[Built](graph: Graph, build: Callable[[bytes], Built]) -> Built:
-    """`build` is given ONNX in the fast forms, and if it refuses those, in the cautious ones."""
-    try:
-        return build(export_onnx(graph, FORMS))
-    except Refusal:
-        return build(export_onnx(graph, CAUTIOUS_FORMS))
+    """`build` is given ONNX in the fast forms, unless those would take too long or it refuses them."""
+    if longest_chain(graph) <= LONGEST_FUSED_CHAIN:
+        with suppress(Refusal):
+            return build(export_onnx(graph, FORMS))
+    return build(export_onnx(graph, CAUTIOUS_FORMS))
+
+
+def longest_chain(graph: Graph) -> int:
+    """Of samplings that each read the one before, with only what can be fused in between."""
+    lengths: dict[str, int] = {}
+    for node in needed(recorded(step_of(graph), graph.shapes).values()):
+        before = max((lengths[each.name] for each in node.inputs if isinstance(each, Symbol)), default=0)
+        lengths[node.name] = 0 if node.op in CHAIN_ENDS else before + (node.op == "GridSample")
+    return max(lengths.values())
 
 
 def build_engine(onnx: bytes, cards: Sequence[Card] = (), runtime: str = "") -> bytes:
