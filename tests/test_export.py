@@ -10,9 +10,15 @@ from vsbin.backends.export import recorded
 from vsbin.backends.export.onnx_file import needed, serialised
 from vsbin.backends.openvino.runtime import SETTINGS, core
 from vsbin.backends.tensorrt import forms as tensorrt_forms
+from vsbin.backends.webgpu import forms as webgpu_forms
 from vsbin.models.operators import sampling
 
-FORMS = {"plain": {}, "tensorrt": tensorrt_forms.FORMS, "cautious": tensorrt_forms.CAUTIOUS_FORMS}
+FORMS = {
+    "plain": {},
+    "tensorrt": tensorrt_forms.FORMS,
+    "cautious": tensorrt_forms.CAUTIOUS_FORMS,
+    "webgpu": webgpu_forms.FORMS,
+}
 SMALL = (2, 4, 12, 16)
 
 

@@ -98,6 +98,8 @@ def _load(device: int, graph: Graph) -> Any:
 
 
 def _export(graph: Graph) -> bytes:
-    from vsbin.backends.export import export_onnx  # torch takes seconds to import, and a cached engine needs none
+    # torch takes seconds to import, and a cached engine needs none.
+    from vsbin.backends.export import export_onnx
+    from vsbin.backends.webgpu.forms import FORMS
 
-    return export_onnx(graph)
+    return export_onnx(graph, FORMS)
