@@ -19,12 +19,13 @@ from vsbin.backends.tensorrt.library import too_old, usable_module
 from vsbin.errors import Refusal
 from vsbin.models.catalogue import Model, find_model
 from vsbin.stream.plan import Job, Plan
+from vsbin.stream.source import Coding
 
 FASTEST_FIRST = ("tensorrt", "cuda", "webgpu", "openvino", "torch")
 NVIDIA_BACKENDS = ("tensorrt", "cuda")
 GPU_BACKENDS = (*NVIDIA_BACKENDS, "webgpu")
 # What is probed where there is no clip.
-ANY_CLIP = Layout(96, 64)
+ANY_CLIP, ANY_JOB = Layout(96, 64), Job(coding=Coding())
 
 
 def obstacle(name: str) -> str | None:
@@ -64,7 +65,7 @@ def fault(name: str) -> str | None:
         return reason
     model = find_model("default")
     try:
-        wrong = measured_disagreement(unprobed(name, Setup(model)), model, cached_plan(model, Job()), ANY_CLIP)
+        wrong = measured_disagreement(unprobed(name, Setup(model)), model, cached_plan(model, ANY_JOB), ANY_CLIP)
     except Exception as error:  # a driver or runtime can raise anything
         return _failure(error)
     return wrong and _wrong_picture(wrong)
@@ -73,7 +74,7 @@ def fault(name: str) -> str | None:
 def choice(name: str = "auto", precision: str = "auto", device: int = 0) -> str:
     """The name of the back end that the default model runs on, given these arguments."""
     model = find_model("default")
-    return _chosen(name, Setup(model, precision, device, say=lambda _: None), cached_plan(model, Job()), ANY_CLIP)[0]
+    return _chosen(name, Setup(model, precision, device, say=lambda _: None), cached_plan(model, ANY_JOB), ANY_CLIP)[0]
 
 
 def _chosen(asked: str, setup: Setup, plan: Plan, layout: Layout) -> tuple[str, Backend[Any]]:

@@ -52,7 +52,8 @@ INLINE void pool(Floats *to, Plane from, Stretch at, int columns, int rows, int 
 
 /* Two rows mixed, at each pixel times `step` plus `first`. A vector spans a whole number of the rows' pixels, and at
  * most two vectors of them. So each picks the same lanes of its window, with the same weights. */
-INLINE void resize_evenly(Floats *to, const float *rows[2], float down, int width, Stretch at, float step, float first) {
+INLINE void resize_evenly(
+    Floats *to, const float *rows[2], float down, int width, Stretch at, float step, float first) {
     Floats line[2 * STRETCH / LANES + 4], x = to_floats(lanes() + at.x) * step + first;
     int origin = (int)__builtin_floorf(x[0]), stride = step * LANES;
     for (int v = 0; v * LANES <= (at.pixels + LANES) * step + LANES; v++) {
