@@ -1,6 +1,7 @@
 import gc
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -21,6 +22,11 @@ from vsbin.models.catalogue import find_model
 from vsbin.stream.plan import Job
 
 
+@cache
+def by_torch(model):
+    return all_samples(interpolate(blurry_clip(5, vs.YUV420PS), model=model))
+
+
 def usable(name):
     return pytest.param(
         name, marks=pytest.mark.skipif(obstacle(name) is not None, reason=f"needs a GPU: {obstacle(name)}")
@@ -33,8 +39,7 @@ def usable(name):
     [("default", "auto", 50), ("default", "fp32", 85), ("fast", "auto", 50), ("flow", "fp32", 85)],
 )
 def test_each_back_end_agrees_with_torch(backend, precision, model, bound):
-    clip = blurry_clip(5, vs.YUV420PS)
-    reference = all_samples(interpolate(clip, model=model))
+    clip, reference = blurry_clip(5, vs.YUV420PS), by_torch(model)
     assert (
         min(map(psnr, all_samples(interpolate(clip, model=model, backend=backend, precision=precision)), reference))
         > bound
@@ -61,13 +66,13 @@ def test_a_gpu_gives_the_same_bytes_in_any_order(backend):
     assert np.array_equal(all_samples(interpolate(clip, backend=backend)), backward[::-1])
 
 
-@pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_16_bit_networks_keep_the_picture(precision, monkeypatch):
+def test_16_bit_networks_keep_the_picture(monkeypatch):
     """torch can compute in either type on any processor, so this holds the choice of parts to account everywhere."""
     clip = blurry_clip(3, vs.YUV420PS)
     reference = all_samples(interpolate(clip))
-    monkeypatch.setattr(choose, "unprobed", lambda _, setup: TorchBackend(setup.model, precision, "cpu"))
-    assert 50 < psnr(all_samples(interpolate(clip)), reference) < 119
+    for precision in ("bf16", "fp16"):
+        monkeypatch.setattr(choose, "unprobed", lambda _, setup, kind=precision: TorchBackend(setup.model, kind, "cpu"))
+        assert 50 < psnr(all_samples(interpolate(clip)), reference) < 119
 
 
 def test_openvino_runs_the_bf16_graphs_on_any_processor():
@@ -101,7 +106,7 @@ def test_cuda_asks_for_exact_convolutions_and_copies_each_constant_once():
     assert min(agreement(backend, model, plan, ANY_CLIP).values()) > 150
     assert "lift_fresh" in dict(calls)
     calls.clear()
-    agreement(backend, model, plan, ANY_CLIP)
+    agreement(backend, model, plan, ANY_CLIP, only=())
     assert dict(calls).keys() & {"lift_fresh", "conv2d", "convolution"} == set()
     # benchmark, deterministic, cudnn_enabled, allow_tf32
     assert {arguments[-4:] for name, arguments in calls if name == "_convolution"} == {(False, True, True, False)}

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from clips import HEIGHT, WIDTH, blurry_clip, interpolate, run, samples, tool
 
@@ -5,31 +7,34 @@ from vsbin.benchmark.footage import SHUTTER, panning_clip, panorama
 from vsbin.benchmark.measure import REACH
 from vsbin.benchmark.methods import Method, write_checkpoint
 from vsbin.benchmark.watched import watching
+from vsbin.cli import bench
 from vsbin.cli.bench import COLUMNS
 from vsbin.cli.main import main
 from vsbin.models.catalogue import SHIPPED, find_model
 from vsbin.stream.plan import Job
 
 
-def test_bench_times_a_model_at_two_factors_and_accounts_for_the_time():
-    options = ["--sizes", f"{WIDTH}x{HEIGHT}", "--frames", 2, "--factors", 2, 5, "--backend", "openvino", "--avx2"]
-    lines = run(tool("vsbin"), "bench", *options, "--methods", "flow", "--cached").decode().splitlines()[1:]
-    two, five = (dict(zip(COLUMNS, line.split()[2:], strict=True)) for line in lines[::2])
+def test_bench_times_each_method_at_each_factor_beside_rife(monkeypatch, capsys):
+    """In this process, since each of the many that it would start imports torch."""
+    monkeypatch.setattr(bench, "_apart", lambda task, *arguments: task(*arguments))
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    options = f"--sizes {WIDTH}x{HEIGHT} --frames 2 --factors 2 5 --backend openvino --cached --avx2"
+    assert main(["bench", *options.split(), "--methods", "flow", "rife"]) == 0
+    lines = capsys.readouterr().out.splitlines()[1:]
+    two, five, rife, _ = (dict(zip(COLUMNS, line.split()[2:], strict=True)) for line in lines[::2])
     assert (two["factor"], two["x first"], five["factor"], five["unseen s"]) == ("2", "1.00", "5", "-")
-    assert int(five["kernels"]) > int(two["kernels"]) > 0
+    assert (rife["x RIFE"], os.environ["OV_CPU_MAX_ISA"]) == ("1.00", "AVX2")
+    assert min(int(five["kernels"]) - int(two["kernels"]), int(two["kernels"]), int(rife["kernels"]) - 50) > 0
     shares = {part: int(share[:-1]) for part, share in map(str.split, lines[1].split(","))}
     assert shares.pop("host") >= 0
     assert sum(shares.values()) > 0
 
 
-def test_bench_times_its_peers_beside_rife():
-    options = ["--sizes", f"{WIDTH}x{HEIGHT}", "--frames", 2, "--backend", "openvino", "--methods", "rife", "mvtools"]
-    lines = run(tool("vsbin"), "bench", *options).decode().splitlines()[1:]
-    rows = [line.split() for line in lines if not line.startswith(" ")]
-    table = {method: dict(zip(COLUMNS, cells, strict=True)) for _, method, *cells in rows}
-    assert all(float(row[column]) > 0 for row in table.values() for column in ("fps out", "launch s", "unseen s"))
-    assert table["rife"]["x RIFE"] == "1.00"
-    assert (int(table["rife"]["kernels"]) > 50, table["mvtools"]["kernels"]) == (True, "-")
+def test_bench_times_launches_in_processes_of_their_own():
+    options = ["--sizes", f"{WIDTH}x{HEIGHT}", "--frames", 2, "--backend", "openvino", "--methods", "mvtools"]
+    row = dict(zip(COLUMNS, run(tool("vsbin"), "bench", *options).decode().splitlines()[1].split()[2:], strict=True))
+    assert all(float(row[column]) > 0 for column in ("fps out", "launch s", "unseen s"))
+    assert row["kernels"] == "-"
 
 
 def test_rife_at_half_scale_makes_each_new_frame_once_and_encodes_each_source_frame_once():

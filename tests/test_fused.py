@@ -146,7 +146,7 @@ def test_a_chain_of_filters_takes_the_memory_of_two_planes():
 
 def test_a_frame_takes_fewer_than_a_thousand_kernels():
     model, backend = find_model("default"), OpenVINOBackend(Setup(find_model("default")))
-    agreement(backend, model, plan := model.build().plan(Job()), ANY_CLIP)
+    agreement(backend, model, plan := model.build().plan(Job()), ANY_CLIP, only=())
     assert backend.kernels().keys() == plan.steps.keys()
     assert sum(backend.kernels().values()) < 1000
 

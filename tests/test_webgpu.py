@@ -15,6 +15,7 @@ from clips import ROOT, all_samples, blurry_clip, interpolate, psnr, run, sample
 
 from vsbin import Interpolate
 from vsbin.backends import choose
+from vsbin.backends.base import Setup
 from vsbin.models.catalogue import find_model
 
 VULKAN = ROOT / ".venv/vulkan"
@@ -79,7 +80,7 @@ def test_the_typed_function_takes_a_clip_that_lies_on_a_gpu(on_vulkan):
 
 
 def _places_of_results():
-    backend = choose.open_backend("webgpu", find_model("flow"))
+    backend = choose.unprobed("webgpu", Setup(find_model("flow")))
     frames = {f"small.luma.{offset}": np.zeros((1, 1, 64, 96), np.float32) for offset in (0, 1)}
     return {buffer.value.device_name() for buffer in backend.run("flow", frames).values()}
 
