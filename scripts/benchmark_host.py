@@ -167,8 +167,9 @@ def main() -> None:
         costs = host_costs(options.size, options.model, options.frames or 200, options.runs)
         print("For each source frame:", ", ".join(f"{figure:.2f} {name}" for name, figure in costs.items()))
         return
-    # Building engines takes memory of its own, so a first run does that.
-    in_a_new_process(options.size, options.model, 0, 1)
+    # Filling the engine cache takes memory of its own, so first runs do that.
+    for dedup in (0, 1):
+        in_a_new_process(options.size, options.model, dedup, 1)
     plain, deduped = (in_a_new_process(options.size, options.model, dedup, options.frames or 8) for dedup in (0, 1))
     print(f"Peak MB: {plain:.0f} without dedup, {deduped:.0f} with it, which is {deduped / plain:.2f} times as much")
 
