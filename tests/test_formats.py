@@ -1,7 +1,21 @@
 import numpy as np
 import pytest
 import vapoursynth as vs
-from clips import all_samples, as_users_run_it, blurry_clip, clip_of, clip_psnr, film, psnr, samples
+from clips import (
+    HEIGHT,
+    WIDTH,
+    all_samples,
+    as_users_run_it,
+    blurry_clip,
+    clip_of,
+    clip_psnr,
+    film,
+    interpolate,
+    psnr,
+    samples,
+)
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from vapoursynth import core
 
 FORMATS = [
@@ -124,10 +138,53 @@ def test_float_light_far_above_white_is_deblurred_as_well_as_any(model):
     def score(light):
         return psnr(all_samples(as_users_run_it(clip_of(blurry * light), model=model, shutter=360)[2:7]) / light, truth)
 
-    assert score(40) > score(1) - 1
+    assert min(score(2), score(40)) > score(1) - 1
 
 
 def test_float_light_far_above_white_is_kept():
     truth = film(np.arange(6) / 2) * 40
     result = all_samples(as_users_run_it(clip_of(truth[::2]))[:5])
     assert psnr(result / 40, truth[:5].reshape(5, -1) / 40) > 30
+
+
+def with_lamps(times):
+    """Linear light: a dim pan, and small lamps at 50 times white that move with it."""
+    light, (down, across) = film(times, velocity=(4, 0)) ** 2.2 * 0.4, np.ogrid[:HEIGHT, :WIDTH]
+    for frame, time in zip(light, times, strict=True):
+        for x, y in ((40, 20), (66, 44)):
+            frame += 50 * (3 - np.hypot(across - x + 4 * time, down - y)).clip(0, 1)
+    return light
+
+
+@pytest.mark.parametrize("tags", [{"_Transfer": 8}, {}], ids=str)
+def test_lamps_keep_their_light_and_get_no_black_specks(tags):
+    truth = with_lamps(np.arange(7) / 2)
+    result = all_samples(as_users_run_it(clip_of(truth[::2]).std.SetFrameProps(**tags))[:7]).reshape(truth.shape)
+    assert np.allclose(result.sum((1, 2, 3)), truth.sum((1, 2, 3)), rtol=0.2)
+    shown, right = (light[..., 8:-8].clip(0, 1) ** (1 / 2.2) for light in (result, truth))
+    assert (shown - right).min() > -0.25
+    assert psnr(shown, right) > 38
+
+
+def test_a_spark_keeps_its_light_and_changes_nothing_far_from_it():
+    frames = film(range(5), 1.0)
+    clean = all_samples(as_users_run_it(clip_of(frames), shutter=360)).reshape(10, *frames.shape[1:])
+    frames[2, :, 30:33, 10:13] = 500
+    result = all_samples(as_users_run_it(clip_of(frames), shutter=360)).reshape(clean.shape)
+    assert result[4].max() > 250
+    assert min(map(psnr, result[..., 56:], clean[..., 56:])) > 40
+
+
+@settings(max_examples=25)
+@given(
+    name=st.sampled_from(["RGBS", "RGBH", "YUV420PS", "GRAYS"]),
+    transfer=st.sampled_from([2, 8]),
+    gains=st.lists(st.sampled_from([0, 1e-6, 1, 1, 30, 999, -999, 6e4]), min_size=3, max_size=3),
+    speck=st.sampled_from([0, 300, 1000, -1000]),
+    model=st.sampled_from(["default", "fast"]),
+)
+def test_finite_in_finite_out(name, transfer, gains, speck, model):
+    frames = film(range(3), 1.0, (3, 1), (32, 32)) * np.reshape(gains, (3, 1, 1, 1))
+    frames[1, 0, 9:12, 9:12] = speck
+    clip = clip_of(frames, vs.PresetVideoFormat[name]).std.SetFrameProps(_Transfer=transfer)
+    assert np.isfinite(all_samples(interpolate(clip, model=model, shutter=360, scene_threshold=0)[:4])).all()

@@ -15,7 +15,7 @@ from vsbin.filter.coroutines import Coroutine, tiny_clip
 from vsbin.filter.held import HeldFrames
 from vsbin.filter.memory import Recent
 from vsbin.filter.options import Deblurring, Options
-from vsbin.filter.planes import Margins, alpha_of, coding_of, is_sound, margins_of
+from vsbin.filter.planes import Margins, alpha_of, coding_of, gain_of, is_sound, margins_of
 from vsbin.filter.props import absolute_time, duration_of
 from vsbin.filter.repeats import LONGEST_REPEAT, is_repeat, read_cells
 from vsbin.filter.thumbnails import read_thumbnail
@@ -31,6 +31,7 @@ class Layer(NamedTuple):
 
     coding: Coding
     margins: Margins
+    gain: float
 
 
 @dataclass(kw_only=True, slots=True)
@@ -45,7 +46,7 @@ class Note:
     alpha: Layer | None
     # Beside the frame before it:
     previous_duration: Fraction | None = None
-    is_parted: bool = True  # by a mark from upstream, a broken sample, or alpha that comes or goes
+    is_parted: bool = True  # by a mark from upstream, a broken sample, or a change of coding or of alpha
     unlikeness: Unlikeness = ALIKE
     # Only of a repeat, whose frame is not kept.
     repeat_props: dict[str, Any] | None = None
@@ -81,7 +82,7 @@ class _Sketch(NamedTuple):
     note: Note  # as if it began the clip
     ends_shot: bool
     starts_shot: bool
-    alpha_format: int | None
+    kind: tuple[Coding, int | None]  # with the format of its alpha
     thumbnail: Array | None
     cells: list[Array] | None
     props: dict[str, Any] | None
@@ -154,7 +155,7 @@ def _sketch(number: int, frame: vs.VideoFrame, options: Options) -> _Sketch:
         note,
         starts_shot=not sound or bool(props.get("_SceneChangePrev")),
         ends_shot=not sound or bool(props.get("_SceneChangeNext")),
-        alpha_format=alpha.format.id if alpha else None,
+        kind=(note.colour.coding, alpha.format.id if alpha else None),
         thumbnail=read_thumbnail(frame, THUMBNAIL) if sound and options.scene_threshold else None,
         cells=read_cells(frame) if sound and options.dedup else None,
         props=_plain_props(frame) if options.dedup else None,
@@ -162,12 +163,15 @@ def _sketch(number: int, frame: vs.VideoFrame, options: Options) -> _Sketch:
 
 
 def _layer(frame: vs.VideoFrame) -> Layer:
-    return Layer(coding_of(frame.format), margins_of(frame))
+    margins = margins_of(frame)
+    return Layer(
+        coding_of(frame.format, frame.props.get("_Transfer")), margins, gain_of(frame) if is_sound(margins) else 1
+    )
 
 
 def _note(earlier: _Sketch, sketch: _Sketch) -> Note:
     note = replace(sketch.note, previous_duration=earlier.note.duration)
-    if earlier.ends_shot or sketch.starts_shot or earlier.alpha_format != sketch.alpha_format:
+    if earlier.ends_shot or sketch.starts_shot or earlier.kind != sketch.kind:
         return note
     if earlier.cells and sketch.cells and is_repeat(earlier.cells, sketch.cells):
         return replace(note, is_parted=False, repeat_props=sketch.props)

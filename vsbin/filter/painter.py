@@ -15,7 +15,7 @@ from vsbin.errors import Refusal
 from vsbin.filter.planes import Margins, alpha_of, luma_weights, planes_of, scales_of
 from vsbin.stream.plan import FRAME, SETTING, Plan, Property
 from vsbin.stream.results import Results
-from vsbin.stream.source import FACTS, MARGINS, PLANES
+from vsbin.stream.source import FACTS, GAIN, MARGINS, PLANES
 from vsbin.stream.stream import Request, Stream
 
 OUT_OF_MEMORY = 'the device is out of memory; close other programs that use it, scale down, or use model="fast"'
@@ -24,6 +24,7 @@ OUT_OF_MEMORY = 'the device is out of memory; close other programs that use it, 
 class Layer(NamedTuple):
     plan: Plan
     margins: Margins
+    gain: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +117,7 @@ class Painter:
             shot=order.shot,
             place=order.place,
             read_frame=lambda _, number: self._uploaded(source(number)),
-            settings={"time": float(order.time), **margins},
+            settings={"time": float(order.time), GAIN: layer.gain, **margins},
             frame_settings=order.frame_settings,
             backward=order.backward,
             slack=order.slack(),

@@ -1,5 +1,6 @@
 """Reads and writes a frame's planes. They travel in their own type, and are converted where the model runs."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -15,13 +16,17 @@ LUMA_WEIGHTS = {1: BT709, 4: (0.3, 0.11), 5: BT601, 6: BT601, 7: (0.212, 0.087),
 FAMILIES = {vs.YUV: "yuv", vs.RGB: "rgb", vs.GRAY: "grey"}
 # In multiples of white. HDR reaches 100, and anything past this is a broken sample.
 BRIGHTEST = 1000
+# Ordinary video goes this far above white.
+SUPER_WHITE = 1.1
 
 # For each plane, how far its samples go below and above the legal range, as shares of that range.
 type Margins = tuple[tuple[float, float], ...]
 
 
-def coding_of(kind: vs.VideoFormat) -> Coding:
-    return Coding(FAMILIES[kind.color_family], "integer" if kind.sample_type == vs.INTEGER else "float")
+def coding_of(kind: vs.VideoFormat, transfer: Any = None) -> Coding:
+    """`transfer` is a frame's _Transfer."""
+    floats = "linear" if transfer == vs.TRANSFER_LINEAR else "float"
+    return Coding(FAMILIES[kind.color_family], "integer" if kind.sample_type == vs.INTEGER else floats)
 
 
 def planes_of(frame: vs.VideoFrame) -> list[NDArray[Any]]:
@@ -48,6 +53,17 @@ def margins_of(frame: vs.VideoFrame) -> Margins:
         low, high = min(float(plane.min()), least), max(float(plane.max()), least + span)
         margins.append(((least - low) / span, ((min(high, top) if coding.is_integer else high) - least) / span - 1))
     return tuple(margins)
+
+
+def gain_of(frame: vs.VideoFrame) -> float:
+    """1, unless much of a float picture lies above white. A power of two, so that it seldom changes."""
+    if frame.format.sample_type == vs.INTEGER:
+        return 1
+    plane = np.asarray(frame[1 if frame.format.color_family == vs.RGB else 0])
+    usual, bright = np.quantile(plane[:: math.ceil(frame.height / 24), :: math.ceil(frame.width / 24)], (0.5, 0.98))
+    # A bright window must not push the room into the dark.
+    level = min(float(bright), 4 * float(usual))
+    return 2.0 ** math.ceil(math.log2(level)) if level > SUPER_WHITE else 1
 
 
 def widest(margins: Iterable[Margins]) -> Margins:

@@ -98,8 +98,8 @@ class Renderer:
         sides = [scan.notes[number] for number in shot[place : place + 1 + (time > 0)]]
         alphas = [note.alpha for note in sides if note.alpha]
         return Order(
-            colour=Layer(plan, widest(note.colour.margins for note in sides)),
-            alpha=Layer(self._plan_for(shot, scan, alphas[0].coding), widest(a.margins for a in alphas))
+            colour=Layer(plan, widest(note.colour.margins for note in sides), max(note.colour.gain for note in sides)),
+            alpha=Layer(self._plan_for(shot, scan, alphas[0].coding), widest(a.margins for a in alphas), 1)
             if alphas
             else None,
             shot=shot,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vsbin.backends.base import Array
 from vsbin.colour import ycc_from_rgb
-from vsbin.filter.planes import scales_of
+from vsbin.filter.planes import coding_of, scales_of
 
 # Of each cell, evenly spread. More would only take longer.
 MOST_ROWS = 10
@@ -19,6 +19,9 @@ def read_thumbnail(frame: vs.VideoFrame, size: tuple[int, int]) -> Array:
     """Luma and any chroma, stacked. Each sample is the mean of its cell of the frame."""
     scales = enumerate(scales_of(frame))
     planes = np.stack([(_averaged(np.asarray(frame[index]), size) - zero) / span for index, (zero, span) in scales])
+    if not (coding := coding_of(frame.format, frame.props.get("_Transfer"))).is_integer:
+        # Roughly as the eye would have it, so that no lamp outweighs the rest of the picture.
+        planes = np.arcsinh(planes * 30) / 4 if coding.light == "linear" else np.arcsinh(planes)
     is_rgb = frame.format.color_family == vs.RGB
     return np.asarray(np.einsum("yc,chw->yhw", ycc_from_rgb(), planes) if is_rgb else planes, np.float32)
 

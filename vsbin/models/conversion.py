@@ -18,9 +18,10 @@ from torch.nn import functional as F
 
 from vsbin.colour import ycc_from_rgb
 from vsbin.models.operators.sampling import halve, size_of
+from vsbin.models.operators.transfer import compressed, expanded, from_light, to_light, transformed
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.stream.plan import FRAME, PICTURE, SETTING, SMALL, Branch, Plan, Tap, taps
-from vsbin.stream.source import FAMILIES, LIGHTS, MARGINS, SOURCE, Coding
+from vsbin.stream.source import FAMILIES, GAIN, LIGHTS, MARGINS, SOURCE, Coding
 
 # The picture that an output frame shows.
 SHOWN = "shown"
@@ -48,17 +49,17 @@ def _name(kind: str, coding: Coding) -> str:
 
 
 def _steps(coding: Coding, plan_for_side: Callable[[int], Plan]) -> list[Declared]:
-    samples = taps(SOURCE, " ".join([*coding.planes, "scales"]))
+    scaling = taps(SOURCE, "scales") if coding.is_integer else taps(SETTING, GAIN)
+    samples = taps(SOURCE, " ".join(coding.planes)) + scaling
 
     def picture(given: Given, is_small: bool) -> Outputs:
         planes = [given(SOURCE, name) for name in coding.planes]
         plan = plan_for_side(min(size_of(planes[0])))
         planes = _padded(planes, plan.size_multiple << plan.halvings)
-        scales = _scales(given)
-        planes = [(plane - zero) / span for plane, (zero, span) in zip(planes, scales, strict=False)]
+        planes = [_coded(coding, index, plane, given) for index, plane in enumerate(planes)]
         for _ in range(plan.halvings if is_small else 0):
             planes = list(map(halve, planes))
-        luma, *chroma = _transformed(ycc_from_rgb(), planes) if coding.family == "rgb" else planes
+        luma, *chroma = transformed(ycc_from_rgb(), planes) if coding.family == "rgb" else planes
         return {"luma": luma, "chroma": torch.cat(chroma or [torch.zeros_like(halve(luma))] * 2, 1)}
 
     @step(samples + taps(SOURCE, "matrix"), (*PICTURE, "matrix"), _name("unpack", coding))
@@ -70,26 +71,36 @@ def _steps(coding: Coding, plan_for_side: Callable[[int], Plan]) -> list[Declare
         return picture(given, True)
 
     margins = [name for pair in MARGINS[: len(coding.planes)] for name in pair]
-    reads = taps(SHOWN, "luma chroma") + taps(SOURCE, "scales") + taps(SETTING, " ".join(margins))
 
-    @step(reads, coding.planes, _name("pack", coding))
+    @step(taps(SHOWN, "luma chroma") + scaling + taps(SETTING, " ".join(margins)), coding.planes, _name("pack", coding))
     def pack(given: Given) -> Outputs:
         planes = [given(SHOWN, "luma"), *given(SHOWN, "chroma").chunk(2, 1)]
-        planes = _transformed(np.linalg.inv(ycc_from_rgb()), planes) if coding.family == "rgb" else planes
-        packed = {}
-        for index, (name, (zero, span)) in enumerate(zip(coding.planes, _scales(given), strict=False)):
-            least = -0.5 if coding.is_chroma(index) else 0
-            below, above = (given(SETTING, margin) for margin in MARGINS[index])
-            plane = planes[index].clamp(least - below, least + 1 + above) * span + zero
-            packed[name] = plane.round() if coding.is_integer else plane
-        return packed
+        planes = transformed(np.linalg.inv(ycc_from_rgb()), planes) if coding.family == "rgb" else planes
+        return {name: _stored(coding, index, planes[index], given) for index, name in enumerate(coding.planes)}
 
     return [unpack, shrink, pack]
 
 
-def _scales(given: Given) -> list[tuple[Tensor, Tensor]]:
-    numbers = given(SOURCE, "scales").chunk(6, 1)
-    return list(zip(numbers[::2], numbers[1::2], strict=True))
+def _coded(coding: Coding, index: int, plane: Tensor, given: Given) -> Tensor:
+    """From one plane's samples to the coding that the networks learned."""
+    if coding.is_integer:
+        zero, span = _scale(index, given)
+        return (plane - zero) / span
+    return (from_light if coding.is_linear(index) else compressed)(plane / given(SETTING, GAIN))
+
+
+def _stored(coding: Coding, index: int, plane: Tensor, given: Given) -> Tensor:
+    """The way back, which stops at the margins."""
+    least, (below, above) = -0.5 if coding.is_chroma(index) else 0, (given(SETTING, name) for name in MARGINS[index])
+    if not coding.is_integer:
+        samples = (to_light if coding.is_linear(index) else expanded)(plane) * given(SETTING, GAIN)
+        return samples.clamp(least - below, least + 1 + above)
+    zero, span = _scale(index, given)
+    return (plane.clamp(least - below, least + 1 + above) * span + zero).round()
+
+
+def _scale(index: int, given: Given) -> tuple[Tensor, ...]:
+    return given(SOURCE, "scales").chunk(6, 1)[2 * index : 2 * index + 2]
 
 
 def _padded(planes: list[Tensor], multiple: int) -> list[Tensor]:
@@ -101,7 +112,3 @@ def _padded(planes: list[Tensor], multiple: int) -> list[Tensor]:
     shares = (size_of(plane) for plane in planes)
     margins = [(0, right * columns // width, 0, below * rows // height) for rows, columns in shares]
     return [F.pad(plane, margin, mode="replicate") for plane, margin in zip(planes, margins, strict=True)]
-
-
-def _transformed(matrix: np.ndarray, planes: list[Tensor]) -> list[Tensor]:
-    return [planes[0] * first + planes[1] * second + planes[2] * third for first, second, third in matrix.tolist()]

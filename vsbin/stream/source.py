@@ -9,9 +9,12 @@ PLANES = ("plane0", "plane1", "plane2")
 FACTS: dict[str, tuple[int, ...]] = {"scales": (1, 6, 1, 1), "matrix": (1, 2, 3, 3)}
 # For each plane, the settings that say how far below and above the legal range the output may go, in spans.
 MARGINS = (("below0", "above0"), ("below1", "above1"), ("below2", "above2"))
+# The setting that floats are divided by, which brings a picture that is bright all over down to white.
+GAIN = "gain"
 
 FAMILIES = ("yuv", "rgb", "grey")
-LIGHTS = ("integer", "float")
+# Floats are coded as integers are up to white, unless they are tagged as linear. Above white they are taken as linear.
+LIGHTS = ("integer", "float", "linear")
 
 
 class Coding(NamedTuple):
@@ -30,3 +33,6 @@ class Coding(NamedTuple):
 
     def is_chroma(self, index: int) -> bool:
         return self.family == "yuv" and index > 0
+
+    def is_linear(self, index: int) -> bool:
+        return self.light == "linear" and not self.is_chroma(index)
