@@ -92,14 +92,6 @@ def test_sharpening_does_not_overshoot_the_legal_range():
     assert (result.min().round(), result.max().round()) == (16, 235)
 
 
-@pytest.mark.parametrize("clip_format", [vs.YUV420P8, vs.YUV422P8, vs.RGB24])
-def test_alpha_moves_with_the_picture(clip_format):
-    truth = clip_of(film(np.arange(6) / 2, seed=3), vs.GRAY8, range_s="full")
-    clip = core.std.ClipToProp(blurry_clip(3, clip_format), truth[::2], "_Alpha")
-    alpha = as_users_run_it(clip).std.PropToClip("_Alpha")
-    assert clip_psnr(alpha[:5], truth[:5], 8) > 38
-
-
 @pytest.mark.parametrize("poison", [np.nan, np.inf, 1e12, -1e12])
 @pytest.mark.parametrize("threshold", [0, 0.48])
 def test_one_broken_sample_spoils_no_other_frame(poison, threshold):

@@ -124,6 +124,6 @@ def test_bin4_runs_nine_backbones_a_frame_going_forward(tmp_path, monkeypatch):
 @needs_shared
 def test_tensorrt_builds_the_authors_network(released, parity):
     graphs = graphs_of(released, clip_of(parity["frames"] / np.float32(255)), "fp16")
-    assert {graph.step for graph in graphs} == {"level0", "level1", "level2", "level3", "warm", "sharpen", "between"}
+    assert {graph.step for graph in graphs} > {"level0", "level1", "level2", "level3", "warm", "sharpen", "between"}
     for graph in graphs:
         assert len(build_engine(export_onnx(graph))) > 1000

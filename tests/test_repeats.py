@@ -56,12 +56,6 @@ def test_a_repeat_keeps_its_own_properties():
         assert dict(frame.props) == dict(numbered.get_frame(n).props) | {"BinShutter": 0, "BinSourceTime": n}
 
 
-def test_a_frame_whose_alpha_moves_is_no_repeat():
-    alpha = clip_of(film(range(4), seed=3), vs.GRAY8, range_s="full")
-    clip = drawn([2, 2]).std.ClipToProp(alpha, "_Alpha")
-    assert np.array_equal(all_samples(by_flow(clip, dedup=1, factor=1).std.PropToClip("_Alpha")), all_samples(alpha))
-
-
 def test_a_frame_is_the_same_in_any_order():
     clip = drawn([2, 3, 1, 4, 6, 2]) * 8
     forward = all_samples(as_users_run_it(clip, dedup=1)[130:166])

@@ -18,7 +18,7 @@ from vsbin.filter.held import HeldFrames
 from vsbin.filter.renderer import FRAMES_KEPT
 from vsbin.models.catalogue import find_model
 from vsbin.stream.plan import SHUTTER_ANGLE, Job
-from vsbin.stream.source import Coding
+from vsbin.stream.source import COLOUR, Coding
 from vsbin.stream.stream import Stream
 
 LENGTH = 14
@@ -73,7 +73,8 @@ def test_playing_runs_each_step_about_once_a_source_frame(count, direction, step
         clip.get_frame(n)
     steps.clear()
     request(clip, order[warming:])
-    assert 40 <= max(steps.values()) <= 1.15 * 40
+    assert steps.pop(PLAN.linked(COLOUR.output)) == 80
+    assert {step: runs for step, runs in steps.items() if runs > 1.15 * 40} == {}
 
 
 def test_playing_forward_uploads_a_frame_once_and_reads_no_number_that_was_just_queued(threads, monkeypatch):

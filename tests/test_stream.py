@@ -1,6 +1,7 @@
 """The cache and the schedule, for every model's plan, with steps that only record what they were given."""
 
 from collections import Counter
+from itertools import chain
 from typing import NamedTuple
 
 import pytest
@@ -12,13 +13,16 @@ from vsbin.models.guided.config import DEFAULT, FAST
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.paper.network import PaperBIN
 from vsbin.stream.lifetimes import lifetimes
+from vsbin.stream.merge import merged
 from vsbin.stream.plan import FRAME, Job, Plan, Step, taps
+from vsbin.stream.source import FACTS, MARGINS, PLANES, Coding
 from vsbin.stream.stream import Request, Stream
 
 GUIDED = GuidedBIN(DEFAULT)
 PLANS = [
     *(GUIDED.plan(Job(deblur, is_given)) for deblur in (False, True) for is_given in (False, True)),
     *(GUIDED.plan(Job(deblur, shorter_side=1080, in_part=deblur)) for deblur in (False, True)),
+    GUIDED.whole_plan(Job(shorter_side=1080, coding=Coding(alpha="integer"))),
     GuidedBIN(FAST).plan(Job()),
     FlowInterpolator().plan(Job()),
     *(PaperBIN(scale, recurrence, 4, 1).plan(Job()) for scale in (2, 3, 4) for recurrence in ("off", "convlstm")),
@@ -48,15 +52,16 @@ class Recorder:
 
 
 def picture(step, number):
-    return {name: Value(hash((step, name, number))) for name in ("luma", "chroma", "matrix")}
+    return {name: Value(hash((step, name, number))) for name in ("luma", "chroma", *PLANES, *FACTS)}
 
 
-def show(stream, plan, shot, index, time, read_frame=picture):
-    settings = {"time": time, "shutter": 0.5, "deblur": 0.5}
-    request = Request(shot=shot, place=shot.index(index), read_frame=read_frame, settings=settings)
-    result = stream.result(plan.between if time else plan.at_source, request.place, request)
+def show(stream, plan, shot, index, time, read_frame=picture, **own):
+    settings = {"time": time, "shutter": 0.5, "deblur": 0.5} | dict.fromkeys(chain(*MARGINS.values()), 0)
+    request = Request(shot=shot, place=shot.index(index), read_frame=read_frame, settings=settings, **own)
+    names = [channel.output for channel in plan.channels] or [plan.between if time else plan.at_source]
+    results = [stream.result(name, request.place, request) for name in names]
     stream.trim(request)
-    return result
+    return results
 
 
 @given(
@@ -93,6 +98,35 @@ def test_with_no_budget_at_all_playing_forward_repeats_nothing_and_holds_a_stead
     assert sizes[-1] == sizes[-41]
 
 
+@pytest.mark.parametrize("coding", [Coding(), Coding(alpha="float")], ids=str)
+def test_a_merged_plan_gives_each_job_what_its_own_plan_does(coding):
+    jobs = [
+        Job(share > 0, is_given, in_part=share == 0.5, coding=coding) for share in (0, 0.5, 1) for is_given in (0, 1)
+    ]
+    plans = {str(job): GUIDED.whole_plan(job) for job in jobs}
+    whole = merged(plans)
+    for name, plan in plans.items():
+        settings = {number: Counter([name]) for number in range(9)}
+        own, joined = (
+            show(Stream(each, Recorder(each, True)), each, range(9), 4, 0.5, frame_settings=settings)
+            for each in (plan, whole)
+        )
+        assert joined == own
+
+
+def test_two_runs_of_play_far_apart_keep_their_own_results_and_none_between():
+    plan = GUIDED.plan(Job())
+    stream = Stream(plan, recorder := Recorder(plan, True), 0)
+    for index in range(100, 130):
+        if index == 110:
+            recorder.runs.clear()
+            size = stream.results.size
+        for own, other in ((0, 500), (500, -499)):
+            show(stream, plan, range(999), index + own, 0.5, others=[other])
+    assert max(recorder.runs.values()) == 2 * 20
+    assert stream.results.size == size
+
+
 def test_a_seek_holds_on_to_nothing_that_it_has_passed():
     plan, held = GUIDED.plan(Job()), []
     stream = Stream(plan, recorder := Recorder(plan, True), 0)
@@ -110,14 +144,14 @@ def test_a_seek_holds_on_to_nothing_that_it_has_passed():
 
 def test_past_the_budget_the_result_used_longest_ago_goes():
     plan = Plan(steps={"copy": Step(taps(FRAME, "luma"), ("luma",))}, at_source="copy", between="copy", size_multiple=1)
-    # A frame's planes and its result are four bytes.
-    stream = Stream(plan, recorder := Recorder(plan), 9)
+    # Room for two frames, each with its result.
+    stream = Stream(plan, recorder := Recorder(plan), budget := 2 * (len(picture(FRAME, 0)) + 1) + 1)
 
     def runs_for(*frames):
         recorder.runs.clear()
         for index in frames:
             show(stream, plan, range(99), index, 0)
-            assert stream.results.size <= 9
+            assert stream.results.size <= budget
         return recorder.runs["copy"]
 
     assert runs_for(0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0) == 6

@@ -44,7 +44,7 @@ class Layout(NamedTuple):
         if step == SOURCE:
             full = 1, 1, self.height, self.width
             less = 1, 1, self.height >> self.subsampling_h, self.width >> self.subsampling_w
-            return dict(zip(PLANES[: self.planes], (full, less, less), strict=False)) | FACTS
+            return dict(zip(PLANES, (full, less, less, full), strict=True)) | FACTS
         multiple, halvings = plan.size_multiple << plan.halvings, plan.halvings if step == SMALL else 0
         height, width = ((side + -side % multiple) >> halvings for side in (self.height, self.width))
         down, across = (self.subsampling_h, self.subsampling_w) if self.planes > 1 else (1, 1)

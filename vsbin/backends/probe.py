@@ -109,7 +109,7 @@ def _picture(backend: Backend[Any], plan: Plan, layout: Layout, step: str, frame
     extent = layout.height / (1 << plan.halvings), layout.width / (1 << plan.halvings)
     picture: dict[str, Any] = {"matrix": np.stack([matrix, np.linalg.inv(matrix)])[None].astype(np.float32)}
     if step == SOURCE:
-        picture["scales"] = np.array([0, 255, 128, 255, 128, 255], np.float32).reshape(shapes["scales"])
+        picture["scales"] = np.array([0, 255, 128, 255, 128, 255, 0, 255], np.float32).reshape(shapes["scales"])
         for name in shapes.keys() & PLANES:
             picture[name] = (128 + 255 * _waves(shapes[name], extent, frame)).clip(0, 255).astype(np.uint8)
     else:

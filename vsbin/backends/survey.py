@@ -20,7 +20,7 @@ def graphs_for(model: Model, plan: Plan, layout: Layout, precision: str) -> list
         surveyor.perform(plan, lambda step, _: _blanks(layout.shapes(plan, step)), frames=1)
         return json.dumps([(graph.step, graph.shapes) for graph in surveyor.outputs]).encode()
 
-    pictures = [layout.shapes(plan, step) for step in ([SOURCE] if plan.output else [FRAME, SMALL])]
+    pictures = [layout.shapes(plan, step) for step in ([SOURCE] if plan.channels else [FRAME, SMALL])]
     return [
         Graph(model, step, tuple((name, tuple(shape)) for name, shape in shapes), precision)
         for step, shapes in json.loads(remembered("graphs", (model.digest, plan.to_json(), pictures), survey))

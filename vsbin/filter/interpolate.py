@@ -18,7 +18,6 @@ from vsbin.filter.timing import Timing
 from vsbin.filter.worker import Worker
 from vsbin.likeness import DEFAULT_THRESHOLD
 from vsbin.models.catalogue import Model, find_model
-from vsbin.stream.plan import Job
 
 PLUGIN_MISSING = "core.bin is not loaded; reinstall vsbin, and not as an editable install"
 
@@ -38,6 +37,7 @@ def Interpolate(
     dedup: int = 0,
     times: Iterable[float] | None = None,
     replace: Iterable[int] | None = None,
+    output_shutter: float = 0,
 ) -> vs.VideoNode:
     """Removes motion blur and changes the frame rate. The format and size stay as they are.
 
@@ -56,6 +56,7 @@ def Interpolate(
         dedup: 1 replaces frames that only repeat the one before with motion spread evenly over the gap.
         times: In place of a new rate, each output frame's position in the source, in frames and in any order.
         replace: Damaged source frames, up to eight in a row. They are made anew, and never requested.
+        output_shutter: Motion blur to give the output, from 0 to 360 degrees of an output frame's time.
 
     Raises:
         vapoursynth.Error: With one line that names the cause.
@@ -67,6 +68,7 @@ def Interpolate(
             shutter=shutter,
             deblur=deblur,
             dedup=dedup,
+            output_shutter=output_shutter,
             scene_threshold=scene_threshold,
             backend=backend,
             device=device,
@@ -78,9 +80,9 @@ def Interpolate(
         timing = Timing.of(clip, factor, fpsnum, fpsden, times)
         gaps = find_gaps(() if replace is None else replace, clip.num_frames)
         found = find_model(os.fspath(model))
-        job = clip_job(clip, halfway_only=timing.halfway_only and not dedup)
+        job = clip_job(clip, halfway_only=timing.halfway_only and not dedup, is_exposed=output_shutter > 0)
         plans = Plans(found, job, options.deblurring)
-        mending = _mending(found, job, options) if gaps else None
+        mending = _mending(found, clip, options) if gaps else None
         sampling = clip.format.num_planes, clip.format.subsampling_w, clip.format.subsampling_h
         layout = Layout(clip.width, clip.height, *sampling)
         runner = open_backend(backend, found, precision, device, plans.usual, partial(_say, vs.core.core), layout)
@@ -96,11 +98,11 @@ def Interpolate(
     return Renderer(clip, timing, options, plans, runner, worker).clip()
 
 
-def _mending(model: Model, job: Job, options: Options) -> tuple[Options, Plans]:
+def _mending(model: Model, clip: vs.VideoNode, options: Options) -> tuple[Options, Plans]:
     """For making the frames that are replaced, with the blur that they would have had."""
-    options = dataclasses.replace(options, shutter=None, deblur=0, dedup=0)
+    options = dataclasses.replace(options, shutter=None, deblur=0, dedup=0, output_shutter=0)
     try:
-        return options, Plans(model, job._replace(halfway_only=False), options.deblurring)
+        return options, Plans(model, clip_job(clip, halfway_only=False), options.deblurring)
     except Refusal as refusal:
         raise Refusal(f"replace needs a model that makes frames at any time, but {refusal}") from None
 

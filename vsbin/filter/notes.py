@@ -15,7 +15,7 @@ from vsbin.filter.coroutines import Coroutine, tiny_clip
 from vsbin.filter.held import HeldFrames
 from vsbin.filter.memory import Recent
 from vsbin.filter.options import Deblurring, Options
-from vsbin.filter.planes import Margins, alpha_of, coding_of, gain_of, is_sound, margins_of
+from vsbin.filter.planes import Margins, alpha_of, frame_coding, gain_of, is_sound, margins_of
 from vsbin.filter.props import absolute_time, duration_of
 from vsbin.filter.repeats import LONGEST_REPEAT, is_repeat, read_cells
 from vsbin.filter.thumbnails import read_thumbnail
@@ -26,14 +26,6 @@ NOTES_KEPT, SKETCHES_KEPT = 2048, 8
 ALIKE = Unlikeness()
 
 
-class Layer(NamedTuple):
-    """Of a frame's colour, or of its alpha."""
-
-    coding: Coding
-    margins: Margins
-    gain: float
-
-
 @dataclass(kw_only=True, slots=True)
 class Note:
     """Of one source frame. It holds no picture."""
@@ -42,8 +34,9 @@ class Note:
     time: float | None  # _AbsoluteTime
     deblurring: Deblurring
     refusal: str | None  # why no output frame can be made from it
-    colour: Layer
-    alpha: Layer | None
+    coding: Coding
+    margins: Margins
+    gain: float
     # Beside the frame before it:
     previous_duration: Fraction | None = None
     is_parted: bool = True  # by a mark from upstream, a broken sample, or a change of coding or of alpha
@@ -84,7 +77,7 @@ class _Sketch(NamedTuple):
     starts_shot: bool
     kind: tuple[Coding, int | None]  # with the format of its alpha
     thumbnail: Array | None
-    cells: list[Array] | None
+    cells: Array | None
     props: dict[str, Any] | None
 
 
@@ -140,32 +133,29 @@ def _sketch(number: int, frame: vs.VideoFrame, options: Options) -> _Sketch:
         refusal = f"frame {number} has a bad property: {bad}"
     if props.get("_FieldBased"):
         refusal = f"frame {number} is interlaced; deinterlace the clip, or use std.SetFieldBased(0) if it is not"
-    alpha = alpha_of(frame)
+    alpha, margins = alpha_of(frame), margins_of(frame)
+    fits = not alpha or (alpha.width, alpha.height, len(alpha)) == (frame.width, frame.height, 1)
+    if not fits:
+        refusal = f"frame {number} has an _Alpha that is not one grey plane of the frame's own size"
+    # A frame with a broken sample is a shot of its own, so that it spoils no other.
+    sound = fits and is_sound(margins)
     note = Note(
         duration=duration_of(frame),
         time=absolute_time(frame),
         deblurring=deblurring,
         refusal=refusal,
-        colour=_layer(frame),
-        alpha=alpha and _layer(alpha),
+        coding=frame_coding(frame, is_exposed=options.output_shutter > 0),
+        margins=margins,
+        gain=gain_of(frame) if sound else 1,
     )
-    # A frame with a broken sample is a shot of its own, so that it spoils no other.
-    sound = all(is_sound(layer.margins) for layer in (note.colour, note.alpha) if layer)
     return _Sketch(
         note,
         starts_shot=not sound or bool(props.get("_SceneChangePrev")),
         ends_shot=not sound or bool(props.get("_SceneChangeNext")),
-        kind=(note.colour.coding, alpha.format.id if alpha else None),
+        kind=(note.coding, alpha.format.id if alpha else None),
         thumbnail=read_thumbnail(frame, THUMBNAIL) if sound and options.scene_threshold else None,
         cells=read_cells(frame) if sound and options.dedup else None,
         props=_plain_props(frame) if options.dedup else None,
-    )
-
-
-def _layer(frame: vs.VideoFrame) -> Layer:
-    margins = margins_of(frame)
-    return Layer(
-        coding_of(frame.format, frame.props.get("_Transfer")), margins, gain_of(frame) if is_sound(margins) else 1
     )
 
 
@@ -173,7 +163,7 @@ def _note(earlier: _Sketch, sketch: _Sketch) -> Note:
     note = replace(sketch.note, previous_duration=earlier.note.duration)
     if earlier.ends_shot or sketch.starts_shot or earlier.kind != sketch.kind:
         return note
-    if earlier.cells and sketch.cells and is_repeat(earlier.cells, sketch.cells):
+    if earlier.cells is not None and sketch.cells is not None and is_repeat(earlier.cells, sketch.cells):
         return replace(note, is_parted=False, repeat_props=sketch.props)
     if earlier.thumbnail is None or sketch.thumbnail is None:
         return replace(note, is_parted=False)

@@ -44,6 +44,7 @@ class Options:
     device: int
     precision: str
     dedup: int = 0
+    output_shutter: float = 0
 
     def __post_init__(self) -> None:
         self.deblurring.check("shutter", "deblur")
@@ -51,6 +52,8 @@ class Options:
             raise Refusal(f"scene_threshold must be from 0 to 1, not {self.scene_threshold}")
         if self.device < 0:
             raise Refusal(f"device must be 0 or more, not {self.device}")
+        if not 0 <= self.output_shutter <= 360:
+            raise Refusal(f"output_shutter is an angle from 0 to 360 degrees, not {self.output_shutter}")
         _check_choice("dedup", self.dedup, (0, 1))
         _check_choice("backend", self.backend, ("auto", *FASTEST_FIRST))
         _check_choice("precision", self.precision, ("auto", "fp32"))

@@ -1,14 +1,14 @@
 """Reads and writes a frame's planes. They travel in their own type, and are converted where the model runs."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import vapoursynth as vs
 from numpy.typing import NDArray
 
-from vsbin.stream.source import Coding
+from vsbin.stream.source import PLANES, Coding
 
 # The weights of red and blue in luma, by _Matrix.
 BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
@@ -20,22 +20,48 @@ BRIGHTEST = 1000
 SUPER_WHITE = 1.1
 
 # For each plane, how far its samples go below and above the legal range, as shares of that range.
-type Margins = tuple[tuple[float, float], ...]
+type Margins = dict[str, tuple[float, float]]
 
 
-def coding_of(kind: vs.VideoFormat, transfer: Any = None) -> Coding:
-    """`transfer` is a frame's _Transfer."""
+def coding_of(kind: vs.VideoFormat, transfer: Any = None, *, is_exposed: bool = False) -> Coding:
+    """With no alpha. `transfer` is a frame's _Transfer."""
     floats = "linear" if transfer == vs.TRANSFER_LINEAR else "float"
-    return Coding(FAMILIES[kind.color_family], "integer" if kind.sample_type == vs.INTEGER else floats)
+    display = "pq" if transfer == vs.TRANSFER_ST2084 else "hlg" if transfer == vs.TRANSFER_ARIB_B67 else "sdr"
+    light = "integer" if kind.sample_type == vs.INTEGER else floats
+    return Coding(FAMILIES[kind.color_family], light, display=display if is_exposed else "")
 
 
-def planes_of(frame: vs.VideoFrame) -> list[NDArray[Any]]:
-    return [np.asarray(frame[index]) for index in range(frame.format.num_planes)]
+def frame_coding(frame: vs.VideoFrame, *, is_exposed: bool = False) -> Coding:
+    coding = coding_of(frame.format, frame.props.get("_Transfer"), is_exposed=is_exposed)
+    return coding._replace(alpha=coding_of(alpha.format).light) if (alpha := alpha_of(frame)) else coding
 
 
 def alpha_of(frame: vs.VideoFrame) -> vs.VideoFrame | None:
     alpha = frame.props.get("_Alpha")
     return alpha if isinstance(alpha, vs.VideoFrame) else None
+
+
+def samples_of(frame: vs.VideoFrame) -> dict[str, NDArray[Any]]:
+    """Its planes and any alpha, by their names."""
+    planes = {name: np.asarray(plane) for name, plane in zip(PLANES, frame, strict=False)}
+    return planes | {"alpha": np.asarray(alpha[0])} if (alpha := alpha_of(frame)) else planes
+
+
+def scales_of(frame: vs.VideoFrame) -> dict[str, tuple[int, int]]:
+    """For each of those, the code of black or of no colour, and the span of legal codes."""
+    kind = frame.format
+    luma = chroma = 0, _top(kind)
+    if kind.sample_type == vs.INTEGER:
+        step = 1 << (kind.bits_per_sample - 8)
+        limited = (16 * step, 219 * step), (128 * step, 224 * step)
+        luma, chroma = (luma, (128 * step, _top(kind))) if _is_full_range(frame) else limited
+    planes = [luma, *[chroma if kind.color_family == vs.YUV else luma] * (kind.num_planes - 1)]
+    scales = dict(zip(PLANES, planes, strict=False))
+    return scales | {"alpha": (0, _top(alpha.format))} if (alpha := alpha_of(frame)) else scales
+
+
+def _top(kind: vs.VideoFormat) -> int:
+    return 1 if kind.sample_type == vs.FLOAT else (1 << kind.bits_per_sample) - 1
 
 
 def frame_bytes(clip: vs.VideoNode) -> int:
@@ -46,13 +72,25 @@ def frame_bytes(clip: vs.VideoNode) -> int:
 
 def margins_of(frame: vs.VideoFrame) -> Margins:
     """Sharpening must not overshoot the legal range, but what the source has outside it stays."""
-    coding, top, margins = coding_of(frame.format), (1 << frame.format.bits_per_sample) - 1, []
-    for index, (plane, (zero, span)) in enumerate(zip(planes_of(frame), scales_of(frame), strict=True)):
-        least = zero - span / 2 if coding.is_chroma(index) else zero
+    coding, scales, margins = coding_of(frame.format), scales_of(frame), {}
+    for name, plane in samples_of(frame).items():
+        zero, span = scales[name]
+        least = zero - span / 2 if coding.is_chroma(name) else zero
+        # Full-range chroma ends half a code past the last one.
+        most = min(least + span, _top(frame.format)) if coding.is_chroma(name) else least + span
         # These keep a NaN, since it comes first.
-        low, high = min(float(plane.min()), least), max(float(plane.max()), least + span)
-        margins.append(((least - low) / span, ((min(high, top) if coding.is_integer else high) - least) / span - 1))
-    return tuple(margins)
+        low, high = min(float(plane.min()), least), max(float(plane.max()), most)
+        margins[name] = (least - low) / span, (high - least) / span - 1
+    return margins
+
+
+def widest(margins: Sequence[Margins]) -> Margins:
+    return {name: (max(m[name][0] for m in margins), max(m[name][1] for m in margins)) for name in margins[0]}
+
+
+def is_sound(margins: Margins) -> bool:
+    """Whether the frame holds only numbers that could be light."""
+    return all(below <= BRIGHTEST and above < BRIGHTEST for below, above in margins.values())
 
 
 def gain_of(frame: vs.VideoFrame) -> float:
@@ -66,36 +104,16 @@ def gain_of(frame: vs.VideoFrame) -> float:
     return 2.0 ** math.ceil(math.log2(level)) if level > SUPER_WHITE else 1
 
 
-def widest(margins: Iterable[Margins]) -> Margins:
-    planes = zip(*margins, strict=True)
-    return tuple((max(below for below, _ in plane), max(above for _, above in plane)) for plane in planes)
-
-
-def is_sound(margins: Margins) -> bool:
-    """Whether the frame holds only numbers that could be light."""
-    return all(below <= BRIGHTEST and above < BRIGHTEST for below, above in margins)
-
-
 def filled(source: vs.VideoFrame, planes: Sequence[NDArray[Any]]) -> vs.VideoFrame:
-    """A frame with the source's properties, from planes of (1, 1, height, width) that may be padded."""
+    """A frame like the source, from planes of (1, 1, height, width) that may be padded. Any alpha is the last."""
     # A copy of the source would copy its planes too, as soon as they were written to.
     frame = vs.core.create_video_frame(source.format, source.width, source.height)
     frame.props = source.props
-    for own, plane in zip(planes_of(frame), planes, strict=True):
+    for own, plane in zip(map(np.asarray, frame), planes, strict=False):
         np.copyto(own, plane[0, 0, : own.shape[0], : own.shape[1]], casting="unsafe")
+    if alpha := alpha_of(source):
+        frame.props["_Alpha"] = filled(alpha, planes[-1:])
     return frame
-
-
-def scales_of(frame: vs.VideoFrame) -> list[tuple[int, int]]:
-    """For each plane, the code of black or of no colour, and the span of legal codes."""
-    kind = frame.format
-    if kind.sample_type == vs.FLOAT:
-        return [(0, 1)] * kind.num_planes
-    step, top = 1 << (kind.bits_per_sample - 8), (1 << kind.bits_per_sample) - 1
-    luma, chroma = (
-        ((0, top), (128 * step, top)) if _is_full_range(frame) else ((16 * step, 219 * step), (128 * step, 224 * step))
-    )
-    return [luma, *[chroma if kind.color_family == vs.YUV else luma] * (kind.num_planes - 1)]
 
 
 def luma_weights(frame: vs.VideoFrame) -> tuple[float, float]:

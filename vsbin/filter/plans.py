@@ -15,8 +15,10 @@ from vsbin.stream.plan import Job, Plan
 from vsbin.stream.source import Coding
 
 
-def clip_job(clip: vs.VideoNode, *, halfway_only: bool = True) -> Job:
-    return Job(halfway_only=halfway_only, shorter_side=min(clip.width, clip.height), coding=coding_of(clip.format))
+def clip_job(clip: vs.VideoNode, *, halfway_only: bool = True, is_exposed: bool = False) -> Job:
+    """For frames with no alpha and no tags."""
+    coding = coding_of(clip.format, is_exposed=is_exposed)
+    return Job(halfway_only=halfway_only and not is_exposed, shorter_side=min(clip.width, clip.height), coding=coding)
 
 
 class Plans:

@@ -8,8 +8,6 @@ from fractions import Fraction
 
 # Output frames this few source frames apart are parts of one run of play.
 NEARBY = 128
-# The direction of play is that of most of this many steps.
-STEPS = 7
 # Full frames are held this far behind the output frame, for a repeat's picture or a request that comes late.
 TRAIL = 4
 
@@ -25,6 +23,13 @@ class Visit:
         self.leader = index
         # Where an output frame that was skipped, and may yet be asked for, could stand.
         self.skipped = index
+
+    def move_to(self, index: int) -> None:
+        """A long exposure is played through, piece by piece."""
+        self.meet(self.index)
+        self.index = self.skipped = index
+        self.claimed = range(index, index + 1)
+        self.meet(index)
 
     def claim(self, first: int, last: int) -> None:
         first, last = (
@@ -49,10 +54,11 @@ class Visit:
 class Playhead:
     """For any thread. A race can only cost time."""
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
         self._open: set[Visit] = set()
         self._last = 0, Fraction(0)
-        self._steps = deque[int](maxlen=STEPS)
+        # Enough of the latest moments to show the direction of play, although they come out of order.
+        self._recent = deque[Fraction](maxlen=2 * threads + 4)
 
     @property
     def visits(self) -> list[Visit]:
@@ -63,10 +69,10 @@ class Playhead:
         (last_n, last), self._last = self._last, (n, moment)
         step = moment - last
         if abs(step) > NEARBY:
-            self._steps.clear()
-        elif step:
-            self._steps.append(1 if step > 0 else -1)
-        visit = Visit(math.floor(moment), backward=sum(self._steps.copy()) < -1)
+            self._recent.clear()
+        self._recent.append(moment)
+        recent = self._recent.copy()
+        visit = Visit(math.floor(moment), backward=len(recent) > 2 and recent[0] > max(recent[-1], recent[-2]))
         if abs(step) <= TRAIL:
             # It may have been overtaken by one that has already ended.
             visit.meet(math.floor(last))
@@ -80,10 +86,9 @@ class Playhead:
         finally:
             self._open.discard(visit)
 
-    def slack(self, visit: Visit) -> tuple[int, int]:
-        """How many frames before this visit and after it others stand, whose results must be kept."""
-        others = [visit.index, visit.leader, visit.skipped, *(other.index for other in self._nearby(visit))]
-        return visit.index - min(others), max(others) - visit.index
+    def others(self, visit: Visit) -> list[int]:
+        """How many frames after this visit the others stand, whose results must be kept."""
+        return [index - visit.index for index in (visit.leader, visit.skipped, *(each.index for each in self.visits))]
 
     def _nearby(self, visit: Visit) -> list[Visit]:
         return [other for other in self.visits if abs(other.index - visit.index) <= NEARBY]

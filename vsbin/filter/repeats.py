@@ -1,13 +1,12 @@
 """dedup=1: finds the frames that only repeat the one before, so that motion can be spread over the gap."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import groupby
 
 import numpy as np
 import vapoursynth as vs
 
 from vsbin.backends.base import Array
-from vsbin.filter.planes import alpha_of
 from vsbin.filter.thumbnails import read_thumbnail
 
 # A picture that is shown for longer is a pause.
@@ -17,15 +16,13 @@ CELL = 4
 WORST_NOISE, TYPICAL_NOISE = 7 / 255, 0.9 / 255
 
 
-def read_cells(frame: vs.VideoFrame) -> list[Array]:
-    """Of the colour, and of any alpha."""
-    size = (max(frame.height // CELL, 1), max(frame.width // CELL, 1))
-    return [read_thumbnail(each, size) for each in (frame, alpha_of(frame)) if each]
+def read_cells(frame: vs.VideoFrame) -> Array:
+    return read_thumbnail(frame, (max(frame.height // CELL, 1), max(frame.width // CELL, 1)))
 
 
-def is_repeat(earlier: Sequence[Array], cells: Sequence[Array]) -> bool:
-    changes = (np.abs(now - before) for before, now in zip(earlier, cells, strict=True))
-    return all(change.max() < WORST_NOISE and np.mean(change[0] ** 2) < TYPICAL_NOISE**2 for change in changes)
+def is_repeat(earlier: Array, cells: Array) -> bool:
+    change = np.abs(cells - earlier)
+    return bool(change.max() < WORST_NOISE and np.mean(change[0] ** 2) < TYPICAL_NOISE**2)
 
 
 def distinct_pictures(frames: range, repeats_previous: Callable[[int], bool]) -> list[int]:

@@ -30,13 +30,18 @@ class Scan:
     def shot_around(self, index: int, window: range) -> Coroutine[list[int]]:
         """The frames within the window that nothing parts from frame `index`. Repeats are left out and not counted."""
         first, last = yield from self._frames_for(index, window)
-        start = next((n for n in range(index, first, -1) if self._is_break_before(n)), first)
-        end = next((n for n in range(index, last) if self._is_break_before(n + 1)), last)
+        start, end = self.shot_within(index, first, last)
         if not self._options.dedup:
             return list(range(start, end + 1))
         pictures = [start, *(n for n in self._pictures() if start < n <= end)]
         place = bisect_right(pictures, index) - 1
         return pictures[max(place + window[0], 0) : place + window.stop]
+
+    def shot_within(self, index: int, first: int, last: int) -> tuple[int, int]:
+        """The first and the last frame of a frame's shot, but no further than these, which have been read."""
+        first, last = max(first, 0), min(last, self._source.length - 1)
+        start = next((n for n in range(index, first, -1) if self._is_break_before(n)), first)
+        return start, next((n for n in range(index, last) if self._is_break_before(n + 1)), last)
 
     def is_cut_before(self, number: int) -> bool:
         note = self.notes[number]

@@ -8,22 +8,27 @@ import vapoursynth as vs
 from numpy.typing import NDArray
 
 from vsbin.backends.base import Array
-from vsbin.colour import ycc_from_rgb
-from vsbin.filter.planes import coding_of, scales_of
+from vsbin.colour import guide_of, ycc_from_rgb
+from vsbin.filter.planes import frame_coding, samples_of, scales_of
 
 # Of each cell, evenly spread. More would only take longer.
 MOST_ROWS = 10
 
 
 def read_thumbnail(frame: vs.VideoFrame, size: tuple[int, int]) -> Array:
-    """Luma and any chroma, stacked. Each sample is the mean of its cell of the frame."""
-    scales = enumerate(scales_of(frame))
-    planes = np.stack([(_averaged(np.asarray(frame[index]), size) - zero) / span for index, (zero, span) in scales])
-    if not (coding := coding_of(frame.format, frame.props.get("_Transfer"))).is_integer:
+    """Luma, any chroma and any alpha, stacked. Each is a mean over a cell. With alpha, the luma is the guide."""
+    coding, scales = frame_coding(frame), scales_of(frame)
+    cells = [(_averaged(plane, size) - scales[name][0]) / scales[name][1] for name, plane in samples_of(frame).items()]
+    planes = np.stack(cells, dtype=np.float32)
+    colour = planes[: len(coding.planes)]
+    if not coding.is_integer:
         # Roughly as the eye would have it, so that no lamp outweighs the rest of the picture.
-        planes = np.arcsinh(planes * 30) / 4 if coding.light == "linear" else np.arcsinh(planes)
-    is_rgb = frame.format.color_family == vs.RGB
-    return np.asarray(np.einsum("yc,chw->yhw", ycc_from_rgb(), planes) if is_rgb else planes, np.float32)
+        colour[:] = np.arcsinh(colour * 30) / 4 if coding.light == "linear" else np.arcsinh(colour)
+    if coding.family == "rgb":
+        colour[:] = np.einsum("yc,chw->yhw", ycc_from_rgb(), colour)
+    if coding.alpha:
+        planes[0] = guide_of(planes[0], planes[-1])
+    return planes
 
 
 def _averaged(samples: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:

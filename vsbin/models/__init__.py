@@ -4,8 +4,10 @@
     flow_only.py    "flow": interpolation by optical flow alone
     paper/          BIN as published, and its authors' checkpoint
     flow/           optical flow, for the first two
+    exposure/       output_shutter, for the first two
     operators/      warping, filters, the U-Net and the ConvLSTM, for all
     conversion.py   from a frame's own planes to luma and chroma, and back
+    alpha.py        the guide on which colour and alpha find one motion
     steps.py        how a network declares its steps
     interface.py    what back ends and checkpoints need of a network
     catalogue.py    finds a model by name or path

@@ -1,13 +1,17 @@
 """What back ends and checkpoints need of a network."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cache
 from typing import Any, Self
 
 import torch
 from torch import nn
 
+from vsbin.errors import Refusal
+from vsbin.models.alpha import guide
 from vsbin.models.conversion import conversion_steps, converting
+from vsbin.models.exposure.steps import exposing, exposure_steps
 from vsbin.models.steps import Declared
 from vsbin.stream.plan import Job, Plan
 
@@ -30,13 +34,22 @@ class Network(nn.Module, ABC):
     def plan(self, job: Job) -> Plan:
         """Made with `planned`."""
 
+    def with_alpha(self, plan: Plan) -> Plan:
+        """Says what the alpha's `sharp` and `new` stand for, and which steps read the guide."""
+        raise Refusal("this model cannot move an alpha plane")
+
     def steps(self) -> dict[str, Declared]:
         conversions = conversion_steps(cache(lambda side: self.plan(Job(shorter_side=side))))
-        return {declared.name: declared for declared in (*self.declare(), *conversions)}
+        return {declared.name: declared for declared in (*self.declare(), *conversions, *exposure_steps(), guide)}
 
     def whole_plan(self, job: Job) -> Plan:
-        """With the conversions that the job's coding calls for."""
-        return converting(self.plan(job), job.coding, self.steps()) if job.coding else self.plan(job)
+        """With all that the job's coding calls for."""
+        if not (coding := job.coding):
+            return self.plan(job)
+        wiring = {name: declared.wiring for name, declared in self.steps().items()}
+        plan = converting(replace(self.plan(job), steps=wiring), coding)
+        plan = self.with_alpha(plan) if coding.alpha else plan
+        return (exposing(plan, coding) if coding.display else plan).pruned()
 
     def planned(self, **routes: Any) -> Plan:
         """`routes` are the plan's fields other than its steps."""

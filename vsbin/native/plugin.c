@@ -122,7 +122,7 @@ VS_EXTERNAL_API(void) VapourSynthPluginInit2(VSPlugin *plugin, const VSPLUGINAPI
                           "clip:vnode;model:data:opt;shutter:float:opt;deblur:float:opt;factor:float:opt;"
                           "fpsnum:float:opt;fpsden:float:opt;scene_threshold:float:opt;"
                           "backend:data:opt;device:int:opt;precision:data:opt;dedup:float:opt;"
-                          "times:float[]:opt:empty;replace:float[]:opt:empty;",
+                          "times:float[]:opt:empty;replace:float[]:opt:empty;output_shutter:float:opt;",
                           "clip:vnode;", interpolate, NULL, plugin);
     api->registerFunction("InternalHandOver", "func:func;", "", receive, NULL, plugin);
     api->registerFunction("InternalCoroutines", "like:vnode;resume:func;", "clip:vnode;", coroutines, NULL, plugin);

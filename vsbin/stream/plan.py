@@ -1,12 +1,12 @@
 """A model, as data: its steps, and which earlier results each one reads."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from vsbin.stream.source import Coding
+from vsbin.stream.source import ALPHA, COLOUR, Channel, Coding
 
 # What a model starts from: a source frame's `luma`, `chroma` and `matrix`, and its picture at the working size.
 FRAME, SMALL = "frame", "small"
@@ -41,6 +41,12 @@ def taps(step: str, outputs: str, *offsets: int) -> tuple[Tap, ...]:
 class Step(NamedTuple):
     inputs: tuple[Tap, ...]
     outputs: tuple[str, ...]
+    # What the step calls its inputs, where the plan has some of them read other results than it declared.
+    names: tuple[str, ...] = ()
+
+    @property
+    def named(self) -> dict[str, Tap]:
+        return dict(zip(self.names or [tap.name for tap in self.inputs], self.inputs, strict=True))
 
 
 class Branch(NamedTuple):
@@ -81,8 +87,6 @@ class Plan:
     # The steps whose `luma` and `chroma` are the output at a source frame's time, and after it.
     at_source: str
     between: str
-    # The step that gives whichever of those is shown as a frame's own planes, if the job has a coding.
-    output: str = ""
     properties: Mapping[str, Property] = field(default_factory=dict)
     # SMALL is FRAME halved this many times. Its sides are multiples of `size_multiple`.
     halvings: int = 0
@@ -99,11 +103,35 @@ class Plan:
             inputs = [(tap.step, tap.offset) for tap in self.steps[name].inputs] if name in self.steps else []
         return {(self.linked(step), offset) for step, offset in inputs}
 
+    @cached_property
+    def channels(self) -> list[Channel]:
+        """Those that it gives as a frame's own planes. None, unless the job has a coding."""
+        return [channel for channel in (COLOUR, ALPHA) if channel.output in self.links]
+
     @property
     def ends(self) -> set[str]:
         """What the filter asks for."""
-        pictures = [self.output] if self.output else [self.at_source, self.between]
-        return set(map(self.linked, (*pictures, *(tap.step for tap, _ in self.properties.values()))))
+        asked = (name for each in self.channels for name in (each.output, each.together, each.developed))
+        pictures = [name for name in asked if name in self.links]
+        numbers = [tap.step for tap, _ in self.properties.values()]
+        return set(map(self.linked, [*(pictures or (self.at_source, self.between)), *numbers]))
+
+    def upstream(self, name: str) -> set[str]:
+        """This name, and all that it may depend on."""
+        found, waiting = set(), [self.linked(name)]
+        while waiting:
+            found.add(name := waiting.pop())
+            waiting += {earlier for earlier, _ in self.reads(name)} - found
+        return found
+
+    def rerouted(self, steps: Container[str], output: str, routes: Mapping[str, str]) -> Self:
+        """These steps read this output from other names than they declared."""
+
+        def changed(step: Step) -> Step:
+            inputs = (t._replace(step=routes.get(t.step, t.step)) if t.output == output else t for t in step.inputs)
+            return Step(tuple(inputs), step.outputs, tuple(step.named))
+
+        return replace(self, steps={name: changed(s) if name in steps else s for name, s in self.steps.items()})
 
     @cached_property
     def order(self) -> list[str]:
@@ -164,8 +192,8 @@ class Plan:
         plain = json.loads(text)
         typed = {
             "steps": {
-                name: Step(tuple(Tap(*tap) for tap in inputs), tuple(outputs))
-                for name, (inputs, outputs) in plain["steps"].items()
+                name: Step(tuple(Tap(*tap) for tap in inputs), tuple(outputs), tuple(names))
+                for name, (inputs, outputs, names) in plain["steps"].items()
             },
             "branches": {name: Branch(Tap(*on), *ways) for name, (on, *ways) in plain["branches"].items()},
             "properties": {name: Property(Tap(*tap), scale) for name, (tap, scale) in plain["properties"].items()},

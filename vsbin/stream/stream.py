@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, Protocol
 
-from vsbin.stream.lifetimes import lifetimes
+from vsbin.stream.lifetimes import Span, lifetimes
 from vsbin.stream.plan import LOOKAHEAD, SETTING, Plan, Tap
 from vsbin.stream.results import Result, Results
 
@@ -13,6 +13,8 @@ from vsbin.stream.results import Result, Results
 BUDGET = 128 << 20
 # While a frame is being made, results this many places behind it are likely to be read again.
 NEAR = 8
+# Between output frames this few source frames apart, every result is kept.
+CLOSE = 16
 # An output frame that makes more results than the first is a seek, which then trims after each few.
 SEEK, SEEK_TRIMS_EVERY = 32, 8
 
@@ -39,11 +41,9 @@ class Request:
     # Of the output frame. Any other setting is a source frame's own, and never changes.
     settings: Mapping[str, float]
     frame_settings: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
-    # Pictures that share frame numbers, as colour and alpha do, need names of their own.
-    layer: str = ""
-    # What to keep: whether the clip plays backward, and how many frames before and after this one others stand.
+    # For what to keep: whether the clip plays backward, and the offsets in frames of other output frames being made.
     backward: bool = False
-    slack: tuple[int, int] = (0, 0)
+    others: Sequence[int] = ()
 
     def frame_at(self, place: int) -> int:
         return self.shot[min(max(place, 0), len(self.shot) - 1)]
@@ -75,9 +75,9 @@ class Stream:
         self._start_number = start_number or (lambda buffer: partial(runner.number, buffer))
         self._constant = lru_cache(256)(runner.constant)
         self._links = {name: plan.linked(name) for name in plan.links}
-        self._inputs = {name: _by_result(step.inputs) for name, step in plan.steps.items()}
+        self._inputs = {name: _by_result(step.named) for name, step in plan.steps.items()}
         # In the declared order, which is an engine's.
-        self._blank_inputs = {name: {tap.name: None for tap in step.inputs} for name, step in plan.steps.items()}
+        self._blank_inputs = {name: dict.fromkeys(step.named) for name, step in plan.steps.items()}
         self._lifetimes = {backward: lifetimes(plan, backward=backward) for backward in (False, True)}
         self._made = 0  # since the last output frame
 
@@ -91,6 +91,12 @@ class Stream:
 
     def result(self, name: str, place: int, request: Request) -> Mapping[str, Any]:
         return self._result(self.chosen(name, place, request), place, request).values
+
+    def run(self, name: str, request: Request, given: Mapping[str, Mapping[str, Any]]) -> Mapping[str, Any]:
+        """At the request's place, with `given` standing for some of the names that it reads. The result is not kept."""
+        if self.plan.links.get(name) in given:
+            return given[self.plan.links[name]]
+        return self._made_values(self.chosen(name, request.place, request), request.place, request, given)
 
     def number(self, tap: Tap, place: int, request: Request) -> float:
         place += tap.offset
@@ -116,28 +122,32 @@ class Stream:
         return result.numbers
 
     def _read_later(self, request: Request) -> Callable[[Result[Any]], bool]:
-        frames = {step: _frames(request, *span) for step, span in self._lifetimes[request.backward].items()}
-        return lambda result: result.frame in frames.get(result.step, ())
+        runs = _runs(request.others)
+        frames = {step: _frames(request, span, runs) for step, span in self._lifetimes[request.backward].items()}
+        if len(runs) == 1:
+            return lambda result: result.step in frames and result.frame in frames[result.step][0]
+        return lambda result: any(result.frame in each for each in frames.get(result.step, ()))
 
     def _make_room(self, place: int, request: Request) -> None:
         """A seek drops what stands outside its window, and then, as it runs through that, what it has passed."""
-        window = _frames(request, self.plan.window[0], self.plan.window[-1])
-        self.results.trim(self._budget // 4, lambda result: result.frame in window)
-        near = request.frame_at(min(place, request.place) - NEAR) - request.slack[0]
-        is_read_later = self._read_later(request)
+        windows = _frames(request, (self.plan.window[0], self.plan.window[-1]), _runs(request.others))
+        self.results.trim(self._budget // 4, lambda result: any(result.frame in window for window in windows))
+        near, is_read_later = request.frame_at(min(place, request.place) - NEAR), self._read_later(request)
         self.results.trim(self._budget, lambda result: result.frame >= near or is_read_later(result))
 
     def _result(self, step: str, place: int, request: Request) -> Result[Any]:
         first, last = self.plan.reach[step]
         settings = tuple(map(request.settings.get, self.plan.settings_read[step]))
-        key = request.layer, step, request.frames_at(place + first, place + last), settings
+        key = step, request.frames_at(place + first, place + last), settings
         if not (result := self.results.get(key)):
-            values = self._made_values(step, place, request)
+            values = self._made_values(step, place, request, {})
             result = Result(step, request.frame_at(place), values, sum(value.nbytes for value in values.values()))
             self.results.add(key, result)
         return result
 
-    def _made_values(self, step: str, place: int, request: Request) -> Mapping[str, Any]:
+    def _made_values(
+        self, step: str, place: int, request: Request, given: Mapping[str, Mapping[str, Any]]
+    ) -> Mapping[str, Any]:
         self._made += 1
         if self._made >= SEEK and self._made % SEEK_TRIMS_EVERY == 0:
             self._make_room(place, request)
@@ -146,10 +156,10 @@ class Stream:
         inputs = self._blank_inputs[step].copy()
         for (name, offset), outputs in self._inputs[step].items():
             at = place + offset
-            if (earlier := self.chosen(name, at, request)) == SETTING:
-                values: Mapping[str, Any] = {
-                    output: self._constant(request.setting(output, at)) for _, output in outputs
-                }
+            if name in given:
+                values = given[name]
+            elif (earlier := self.chosen(name, at, request)) == SETTING:
+                values = {output: self._constant(request.setting(output, at)) for _, output in outputs}
             else:
                 values = self._result(earlier, at, request).values
             for tap, output in outputs:
@@ -157,16 +167,26 @@ class Stream:
         return self._runner.run(step, inputs)
 
 
-def _by_result(inputs: Sequence[Tap]) -> dict[tuple[str, int], list[tuple[str, str]]]:
+def _by_result(inputs: Mapping[str, Tap]) -> dict[tuple[str, int], list[tuple[str, str]]]:
     """Each result that a step reads, with the names of the taps on it and their outputs."""
     grouped: dict[tuple[str, int], list[tuple[str, str]]] = {}
-    for tap in inputs:
-        grouped.setdefault((tap.step, tap.offset), []).append((tap.name, tap.output))
+    for name, tap in inputs.items():
+        grouped.setdefault((tap.step, tap.offset), []).append((name, tap.output))
     return grouped
 
 
-def _frames(request: Request, first: int, last: int) -> range:
-    """The frames at these offsets from the output frame, or from the others. Those may stand beyond a cut."""
-    own, (before, after) = request.frame_at(request.place), request.slack
+def _runs(others: Sequence[int]) -> list[Span]:
+    """The output frames being made, as runs of those that stand close enough to share results."""
+    runs: list[Span] = []
+    for offset in sorted({0, *others}):
+        start = runs.pop()[0] if runs and offset - runs[-1][1] <= CLOSE else offset
+        runs.append((start, offset))
+    return runs
+
+
+def _frames(request: Request, span: Span, runs: Sequence[Span]) -> list[range]:
+    """For each run, the frames within this span of it. It may stand beyond a cut."""
+    own, (first, last) = request.frame_at(request.place), span
     start = min(request.frame_at(request.place + first), own + first)
-    return range(start - before, max(request.frame_at(request.place + last), own + last) + after + 1)
+    end = max(request.frame_at(request.place + last), own + last)
+    return [range(start + before, end + after + 1) for before, after in runs]

@@ -22,7 +22,7 @@ from vsbin.errors import Refusal
 type Card = tuple[int, int]
 
 # The compiler's time multiplies with each sampling in a chain that it might fuse, and soon comes to minutes.
-LONGEST_FUSED_CHAIN = 4
+LONGEST_FUSED_CHAIN = 3
 CHAIN_ENDS = ("Conv", "AveragePool", "ReduceSum", "ReduceMean")
 
 IS_RTX = usable_module() != "tensorrt"

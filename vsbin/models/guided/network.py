@@ -29,9 +29,11 @@ from vsbin.models.guided.level3.acceleration import no_blur
 from vsbin.models.guided.level3.flow_and_mask import FlowAndMask
 from vsbin.models.guided.level3.overlay import overlay_detection, overlay_matting
 from vsbin.models.guided.level3.second_layer import motion_residual, second_layer
+from vsbin.models.guided.output import alpha
 from vsbin.models.guided.output.partial import partial_deblur
 from vsbin.models.guided.output.synthesis import synthesis
 from vsbin.models.guided.output.upsampling import upsampling
+from vsbin.models.guided.output.velocities import source_velocities, velocities
 from vsbin.models.interface import Network
 from vsbin.models.steps import Declared
 from vsbin.stream.plan import FRAME, SETTING, SHUTTER_ANGLE, SMALL, Branch, Job, Plan, Property, Tap
@@ -59,7 +61,11 @@ class GuidedBIN(Network):
     def declare(self) -> list[Declared]:
         learned = [declared for part in self.children() for declared in part.declare()]  # type: ignore[operator]
         for_level_3 = [no_blur, motion_residual, second_layer, overlay_detection, overlay_matting]
-        return [flow_step, *learned, *for_level_3, partial_deblur, upsampling, synthesis]
+        output = [partial_deblur, upsampling, synthesis, velocities, source_velocities, *alpha.STEPS_FOR_ALPHA]
+        return [flow_step, *learned, *for_level_3, *output]
+
+    def with_alpha(self, plan: Plan) -> Plan:
+        return alpha.with_alpha(plan)
 
     def plan(self, job: Job) -> Plan:
         halvings = next(count for count in itertools.count() if job.shorter_side <= WORKING_SIDE << count)

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 GAMMA = 2.2
-# Above white, the light grows by this many factors of e for each unit. Fewer would ring around lamps, and more dim them.
+# Above white, the light grows by this many factors of e for each unit. With fewer, lamps ring; with more, they dim.
 STEEPNESS = 3
 # Added to the light, so that the curve has a finite slope at black.
-FLARE = 1e-3
+FLARE = 1e-4
 BLACK, WHITE = FLARE ** (1 / GAMMA), (1 + FLARE) ** (1 / GAMMA)
 
 
@@ -39,6 +39,15 @@ def compressed(samples: Tensor) -> Tensor:
 
 def expanded(coded: Tensor) -> Tensor:
     return coded.clamp(-1, 1) * torch.exp((coded.abs() - 1).relu() * STEEPNESS)
+
+
+def from_hdr(steepness: float, coded: Tensor) -> Tensor:
+    """The light, on a scale of its own. One curve is near enough to both PQ and HLG to average light by."""
+    return (torch.exp(coded.abs() * steepness) - 1).square() * _sign(coded)
+
+
+def to_hdr(steepness: float, light: Tensor) -> Tensor:
+    return torch.log(1 + torch.sqrt(light.abs())) / steepness * _sign(light)
 
 
 def transformed(matrix: NDArray[np.floating], planes: Sequence[Tensor]) -> list[Tensor]:

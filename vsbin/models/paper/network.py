@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from vsbin.errors import Refusal
+from vsbin.models.flow_only import FlowInterpolator
 from vsbin.models.interface import Network
 from vsbin.models.operators.convlstm import ConvLSTM
 from vsbin.models.paper.backbone import Backbone
@@ -80,17 +81,21 @@ class PaperBIN(Network):
         return self.cells[place](earlier, None).hidden
 
     def declare(self) -> list[Declared]:
-        steps = [level0, *map(self._cold_step, range(1, self.scale + 1))]
+        # It finds no motion that alpha could take, so alpha moves by optical flow.
+        steps = [level0, *map(self._cold_step, range(1, self.scale + 1)), *FlowInterpolator().declare()]
         if self.is_recurrent:
             return [*steps, self._warm_step(), *from_rgb_steps(Tap("warm", "sharp"), Tap("warm", "middle"))]
         even, odd = self.scale - self.scale % 2, self.scale - 1 + self.scale % 2
         return [*steps, *from_rgb_steps(*(Tap(f"level{level}", "rgb", -(level // 2)) for level in (even, odd)))]
 
+    def with_alpha(self, plan: Plan) -> Plan:
+        return FlowInterpolator().with_alpha(plan)
+
     def plan(self, job: Job) -> Plan:
         if not job.deblur or job.in_part or job.shutter_given or not job.halfway_only:
             raise Refusal(
                 "the paper's BIN always deblurs, takes no shutter and only doubles the frame rate; "
-                'leave out deblur, shutter, factor, fpsnum and dedup, or use model="default"'
+                'leave out deblur, shutter, factor, fpsnum, dedup, times and output_shutter, or use model="default"'
             )
         return self.planned(at_source="sharpen", between="between", size_multiple=2)
 

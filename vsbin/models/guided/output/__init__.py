@@ -8,4 +8,6 @@ Gives   luma (1, height, width) and chroma (2, its own size)
     synthesis.py    a new frame: two sharp frames, warped and mixed
     grain.py        gives that frame the grain that mixing averaged away
     fallback.py     finds where motion was lost, so that the nearer frame stands there
+    velocities.py   how a new frame moves, for exposure/ to blur it
+    alpha.py        alpha, by its colour's kernel, warps and masks
 """
