@@ -111,6 +111,7 @@ def with_unfit_files(unfit_files, tmp_path):
         ("in.mp4 1.png --start 0", "--overwrite"),
         ("in.mp4 out.mkv --replace 24", "replace"),
         ("in.mp4 out.mkv --replace 3 --fields telecine", "counts whole frames"),
+        ("in.mp4 out.mkv --output-shutter 400", "0 to 360"),
         ("in.mp4 out.gif", "must end in"),
         ("in.mp4 out.mkv --shutter 999", "shutter is an angle"),
         ("in.mp4 out.mkv --encoder '-c:v nonesuch'", "the encode failed: Unknown encoder"),

@@ -106,6 +106,19 @@ def test_a_still_is_made_at_the_very_instant_asked_for(vsbin, start, left, outpu
     assert {path.name for path in Path().iterdir()} == {"in.mkv", output}
 
 
+@cases("timing output", ("20*N", "out.mkv"), ("20*N+gte(N,14)*30", "out.mp4"), ("20*N", "still.png --start 0.1"))
+def test_an_output_shutter_blurs_by_its_share_of_the_new_frames_time(vsbin, timing, output):
+    """The box moves 15 pixels in each new frame's time, so 240 degrees spread its edges over 10."""
+    write_box("plain.mkv", 50, timing, range(10, 58, 3))
+    ffmpeg(f"-i plain.mkv -t 0.3 {tone(0.2)} -c:v copy -c:a pcm_s16le in.mkv")
+    vsbin(f"in.mkv {output} --fpsnum 10 --output-shutter 240")
+    name, number = output.split()[0], int("out" in output)
+    light = (decoded(name)[number, 28:36, :, 0].mean(0) / 255) ** 2.2
+    assert (light * np.arange(WIDTH)).sum() / light.sum() - 11.5 == pytest.approx(25, abs=0.5)
+    assert np.count_nonzero((light > 0.1) & (light < 0.9)) == pytest.approx(2 * 8, abs=2)
+    assert not number or (times(name)[2], tone_time(name)) == pytest.approx((0.2, 0.2), abs=0.002)
+
+
 def test_a_frame_that_is_replaced_is_made_from_its_neighbours(vsbin):
     write_box("in.mkv", 10, "100*N", [20, 22, 70, 0, 28, 30])
     vsbin("in.mkv out.mkv --replace 2,3 --factor 1")

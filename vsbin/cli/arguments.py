@@ -17,6 +17,7 @@ FILTER_ARGUMENTS: dict[str, tuple[type, str]] = {
     "factor": (float, "multiplies the frame rate, by 0.01 to 100 (default: 2)"),
     "fpsnum": (float, "a target frame rate such as 60 or 59.94, in place of --factor"),
     "fpsden": (float, "the target frame rate's denominator"),
+    "output_shutter": (float, "motion blur to give the output, in degrees of an output frame's time (default: 0)"),
     "scene_threshold": (float, "0 to 1; lower finds more cuts, and 0 none"),
     "backend": (str, "auto, tensorrt, cuda, webgpu, openvino or torch"),
     "device": (int, "which GPU"),

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     size.add_argument("--size", type=frame_size, help="shrink frames to at most this, such as 640x360")
     size.add_argument("--paper", action="store_true", help="the paper's protocol: 8, 11 and 640x352")
     add_overwrite(parser)
-    add_filter_arguments(parser, without=("factor", "fpsnum", "fpsden"))
+    add_filter_arguments(parser, without=("factor", "fpsnum", "fpsden", "output_shutter"))
 
 
 def execute(options: argparse.Namespace) -> None:
