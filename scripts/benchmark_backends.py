@@ -18,8 +18,8 @@ from vsbin import Interpolate
 from vsbin.backends.choose import FASTEST_FIRST, obstacle
 from vsbin.backends.probe import LEAST_AGREEMENT
 from vsbin.benchmark.footage import panning_clip, panorama
-from vsbin.benchmark.measure import REACH
 from vsbin.cli.arguments import frame_size, positive
+from vsbin.filter.options import REACH
 
 # Source frames that pay for start-up and for filling the window, and are not timed.
 WARM_UP = 2

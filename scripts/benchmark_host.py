@@ -3,6 +3,7 @@
 time     CPU time for each source frame, with a back end that computes nothing. As on a GPU, each upload is copied once
 waits    Reads of a number before the next picture was queued, for each source frame. Each drains a GPU's queue
 memory   The peak of a seek and some play on a real back end, for a pan on twos, with dedup=1 and without
+shutter  CPU time of factor=1 with output_shutter=360, beside that of factor=4, on a real back end. Not in release 0.2.0
 """
 
 import argparse
@@ -150,6 +151,19 @@ def peak_megabytes(size: tuple[int, int], model: str, dedup: int, frames: int) -
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def shutter_seconds(size: tuple[int, int], model: str, frames: int, runs: int) -> list[float]:
+    """For each source frame, with factor=4 and then with output_shutter. The runs take turns, so both meet one load."""
+    source = swaying(size) * 100
+    clips = {4: Interpolate(source, model, factor=4), 1: Interpolate(source, model, factor=1, output_shutter=360)}
+    seconds: dict[int, list[float]] = {factor: [] for factor in clips}
+    for run in range(1 + runs):
+        for factor, clip in clips.items():
+            started = time.process_time()
+            play(clip[factor * run * frames :][: factor * frames])
+            seconds[factor].append((time.process_time() - started) / frames)
+    return [statistics.median(each[1:]) for each in seconds.values()]
+
+
 def in_a_new_process(*arguments: Any) -> float:
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(peak_megabytes, *arguments).result()
@@ -157,15 +171,21 @@ def in_a_new_process(*arguments: Any) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=("time", "memory"))
+    parser.add_argument("what", choices=("time", "memory", "shutter"))
     parser.add_argument("--size", type=frame_size, default=(1920, 1080))
     parser.add_argument("--model", default="default")
-    parser.add_argument("--frames", type=positive, help="source frames to play (default: 200, or 8 for memory)")
+    parser.add_argument("--frames", type=positive, help="source frames to play (default: 200, or 8 on a real back end)")
     parser.add_argument("--runs", type=positive, default=3, help="of the time, whose median is given")
     options = parser.parse_args()
     if options.what == "time":
         costs = host_costs(options.size, options.model, options.frames or 200, options.runs)
         print("For each source frame:", ", ".join(f"{figure:.2f} {name}" for name, figure in costs.items()))
+        return
+    if options.what == "shutter":
+        fourfold, blurred = shutter_seconds(options.size, options.model, options.frames or 8, options.runs)
+        print(
+            f"Seconds: {fourfold:.2f} with factor=4, {blurred:.2f} with output_shutter: {blurred / fourfold:.2f} times"
+        )
         return
     # Filling the engine cache takes memory of its own, so first runs do that.
     for dedup in (0, 1):

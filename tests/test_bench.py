@@ -4,14 +4,11 @@ import pytest
 from clips import HEIGHT, WIDTH, blurry_clip, interpolate, run, samples, tool
 
 from vsbin.benchmark.footage import SHUTTER, panning_clip, panorama
-from vsbin.benchmark.measure import REACH
 from vsbin.benchmark.methods import Method, write_checkpoint
 from vsbin.benchmark.watched import watching
 from vsbin.cli import bench
 from vsbin.cli.bench import COLUMNS
 from vsbin.cli.main import main
-from vsbin.models.catalogue import SHIPPED, find_model
-from vsbin.stream.plan import Job
 
 
 def test_bench_times_each_method_at_each_factor_beside_rife(monkeypatch, capsys):
@@ -56,12 +53,6 @@ def test_the_default_model_finds_the_clips_own_shutter(is_sharp, angle):
     size, length = (320, 176), 4
     clip = interpolate(panning_clip(panorama(size, length, is_sharp=is_sharp), size, length))
     assert clip.get_frame(2).props["BinShutter"] == pytest.approx(angle, rel=0.15)
-
-
-@pytest.mark.parametrize("model", SHIPPED)
-def test_the_clip_runs_on_beyond_all_that_a_timed_frame_reads(model):
-    window = find_model(model).build().plan(Job()).window
-    assert max(-window.start, window.stop) < REACH
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 import torch
 import vapoursynth as vs
-from clips import all_samples, as_users_run_it, blurry_clip, clip_of, film, interpolate, psnr, samples
+from clips import ROOT, all_samples, as_users_run_it, blurry_clip, clip_of, film, interpolate, psnr, samples
 
 from vsbin.backends.torch_backend import TorchBackend
 from vsbin.filter import held, painter
 from vsbin.filter.held import HeldFrames
+from vsbin.filter.options import REACH
 from vsbin.filter.renderer import FRAMES_KEPT
-from vsbin.models.catalogue import find_model
+from vsbin.models.catalogue import SHIPPED, find_model
 from vsbin.stream.plan import SHUTTER_ANGLE, Job
 from vsbin.stream.source import COLOUR, Coding
 from vsbin.stream.stream import Stream
@@ -128,14 +129,17 @@ def test_in_a_cold_seek_only_the_steps_that_find_the_shutter_look_far(n, steps):
     deblurring = set(steps)
     steps.clear()
     interpolate(source).get_frame(n)
-    far = upstream_of(PLAN, PLAN.properties[SHUTTER_ANGLE].tap.step)
+    far = PLAN.upstream(PLAN.properties[SHUTTER_ANGLE].tap.step)
     assert deblurring - far <= set(steps)
     assert {step: runs for step, runs in steps.items() if runs > (len(PLAN.window) if step in far else 12)} == {}
 
 
-def upstream_of(plan, name):
-    name = plan.linked(name)
-    return {name}.union(*(upstream_of(plan, earlier) for earlier in {earlier for earlier, _ in plan.reads(name)}))
+@pytest.mark.parametrize("model", [*SHIPPED, "flow"])
+def test_a_frame_reads_no_further_than_the_reach_that_the_manual_states(model):
+    assert f"at most {REACH} source frames to each side" in (ROOT / "docs/arguments.md").read_text("utf-8")
+    source, asked = vs.core.std.BlankClip(width=16, height=16, length=400), set()
+    interpolate(source.std.ModifyFrame(source, lambda n, f: asked.add(n) or f), model=model).get_frame(401)
+    assert 200 - REACH <= min(asked) < max(asked) <= 200 + REACH
 
 
 def test_a_closed_shutter_runs_no_more_than_no_deblurring_does(steps):

@@ -14,11 +14,10 @@ import vapoursynth as vs
 from vsbin.benchmark.footage import panning_clip
 from vsbin.benchmark.methods import Method
 from vsbin.benchmark.watched import watching
+from vsbin.filter.options import REACH
 
 # Source frames that are played before the clock starts.
 LEAD = 3
-# More than any model reads to either side, so the timed frames pay for their look ahead and the seek finds nothing.
-REACH = 44
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +45,7 @@ class Figures:
 
 
 def clip_length(frames: int) -> int:
+    """The timed frames pay for their look ahead, and the seek finds nothing."""
     return LEAD + frames + 3 * REACH
 
 

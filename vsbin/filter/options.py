@@ -13,6 +13,8 @@ from vsbin.errors import Refusal
 LONGEST_SHUTTER = 540
 MOST_PIXELS = 8192 * 4320
 LONGEST_SIDE = 16384
+# No output frame reads more source frames than this to either side. docs/arguments.md says what adds to it.
+REACH = 50
 # Properties of a source frame, which stand there for `shutter` and `deblur`.
 OVERRIDES = ("BinUseShutter", "BinUseDeblur")
 
