@@ -85,13 +85,13 @@ def test_a_result_is_the_same_whatever_came_before_and_reads_only_its_shot(plan,
 
 
 @pytest.mark.parametrize("plan", PLANS)
-@pytest.mark.parametrize("is_open", [False, True])
-def test_with_no_budget_at_all_playing_forward_repeats_nothing_and_holds_a_steady_amount(plan, is_open):
+@pytest.mark.parametrize(("is_open", "step"), [(False, 0.5), (True, 0.5), (True, 1), (True, 2.5)])
+def test_with_no_budget_at_all_playing_forward_repeats_nothing_and_holds_a_steady_amount(plan, is_open, step):
     runs, sizes = [], []
     for budget in (10**9, 0):
         stream = Stream(plan, recorder := Recorder(plan, is_open), budget)
         for n in range(140):
-            show(stream, plan, range(200), n // 2, n % 2 / 2)
+            show(stream, plan, range(500), int(n * step), n * step % 1)
             sizes.append(stream.results.size)
         runs.append(recorder.runs)
     assert runs[0] == runs[1]

@@ -47,7 +47,8 @@ class Visit:
         """The frames seen that later output frames will show."""
         lead = self.leader - self.index
         if self.backward:
-            return range(self.seen.start + lead, min(self.seen.stop, self.index + TRAIL))
+            # The first note is of the frame before it too.
+            return range(self.seen.start - 1 + lead, min(self.seen.stop, self.index + TRAIL))
         return range(self.index - TRAIL, self.seen.stop + lead)
 
 

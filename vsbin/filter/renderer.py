@@ -53,7 +53,7 @@ class Renderer:
         self._source = cached(source, 0)
         self._timing, self._options, self._plans = timing, options, plans
         self._playhead = Playhead(vs.core.num_threads)
-        self._held = HeldFrames(self._playhead, frame_bytes(source))
+        self._held = HeldFrames(self._playhead, frame_bytes(source), vs.core.num_threads)
         self._notes = Notes(self._source, options, self._held)
         self._painter, self._worker = Painter(backend), worker
 
@@ -84,7 +84,7 @@ class Renderer:
                 started = yield from self._exposed(order, moment, time, scan, visit)
             else:
                 started = yield from self._painted(order)
-        self._held.keep_only(visit.still_to_play())
+        self._held.keep_only(visit)
 
         frame = filled(source, started.fetch()) if started.fetch else source.copy()
         if note.repeat_props is not None:
@@ -146,13 +146,14 @@ class Renderer:
             )
             started = yield from self._painted(order)
             numbers |= started.numbers
-            self._held.keep_only(visit.still_to_play())
+            self._held.keep_only(visit)
         return started._replace(numbers=numbers)
 
     def _painted(self, order: Order) -> Coroutine[Started]:
-        """Asks again for frames that were noted earlier and are no longer held, in ever larger batches."""
+        """Asks again for frames that are no longer held, in batches that grow as the work goes through them."""
         lent: dict[int, vs.VideoFrame] = {}
         asked: set[int] = set()
+        batch: list[int] = []
         while True:
             paint = partial(self._painter.start, order, lambda number: lent.get(number) or self._held.get(number))
             outcome = yield from self._worker.run(paint)
@@ -164,7 +165,7 @@ class Renderer:
             if outcome.number not in asked:
                 lent.clear()
             lacking = [n for n in order.shot if n == outcome.number or (n > outcome.number and not self._held.get(n))]
-            batch = lacking[: min(len(asked) + 1, BATCH)]
+            batch = lacking[: min(2 * len(batch), BATCH) if batch and outcome.number > batch[0] else 1]
             frames = yield [(self._source, number) for number in batch]
             asked.update(batch)
             for number, frame in zip(batch, frames, strict=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Protocol
 
 from vsbin.stream.lifetimes import Span, lifetimes
@@ -78,7 +78,7 @@ class Stream:
         self._inputs = {name: _by_result(step.named) for name, step in plan.steps.items()}
         # In the declared order, which is an engine's.
         self._blank_inputs = {name: dict.fromkeys(step.named) for name, step in plan.steps.items()}
-        self._lifetimes = {backward: lifetimes(plan, backward=backward) for backward in (False, True)}
+        self._lifetimes = cache(partial(lifetimes, plan))
         self._made = 0  # since the last output frame
 
     def chosen(self, name: str, place: int, request: Request) -> str:
@@ -123,7 +123,9 @@ class Stream:
 
     def _read_later(self, request: Request) -> Callable[[Result[Any]], bool]:
         runs = _runs(request.others)
-        frames = {step: _frames(request, span, runs) for step, span in self._lifetimes[request.backward].items()}
+        frames = {
+            step: _frames(request, span, runs) for step, span in self._lifetimes(backward=request.backward).items()
+        }
         if len(runs) == 1:
             return lambda result: result.step in frames and result.frame in frames[result.step][0]
         return lambda result: any(result.frame in each for each in frames.get(result.step, ()))
@@ -133,7 +135,9 @@ class Stream:
         windows = _frames(request, (self.plan.window[0], self.plan.window[-1]), _runs(request.others))
         self.results.trim(self._budget // 4, lambda result: any(result.frame in window for window in windows))
         near, is_read_later = request.frame_at(min(place, request.place) - NEAR), self._read_later(request)
-        self.results.trim(self._budget, lambda result: result.frame >= near or is_read_later(result))
+        # Steps that are read from far behind gather what it has passed, which it may need again for want of a frame.
+        gathered = {step for step, (first, _) in self._lifetimes(backward=False).items() if first < -NEAR}
+        self.results.trim(self._budget, lambda each: each.frame >= near or each.step in gathered or is_read_later(each))
 
     def _result(self, step: str, place: int, request: Request) -> Result[Any]:
         first, last = self.plan.reach[step]
@@ -143,14 +147,14 @@ class Stream:
             values = self._made_values(step, place, request, {})
             result = Result(step, request.frame_at(place), values, sum(value.nbytes for value in values.values()))
             self.results.add(key, result)
+            self._made += 1
+            if self._made >= SEEK and self._made % SEEK_TRIMS_EVERY == 0:
+                self._make_room(place, request)
         return result
 
     def _made_values(
         self, step: str, place: int, request: Request, given: Mapping[str, Mapping[str, Any]]
     ) -> Mapping[str, Any]:
-        self._made += 1
-        if self._made >= SEEK and self._made % SEEK_TRIMS_EVERY == 0:
-            self._make_room(place, request)
         if step not in self._inputs:
             return request.read_frame(step, request.frame_at(place))
         inputs = self._blank_inputs[step].copy()
