@@ -156,3 +156,10 @@ def write_video(path, frames, *options, fps=24):
     raw = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{frames.shape[3]}x{frames.shape[2]}", "-r", fps, "-i", "-"]
     run("ffmpeg", "-v", "error", *raw, "-pix_fmt", "yuv420p", "-crf", 6, *options, path, input=pixels.tobytes())
     return path
+
+
+def write_frames(folder, frames):
+    folder.mkdir(parents=True)
+    for number, frame in enumerate(frames):
+        cv2.imwrite(str(folder / f"{number}.png"), np.uint8(np.round(frame.transpose(1, 2, 0)[..., ::-1] * 255)))
+    return folder

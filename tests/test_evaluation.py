@@ -27,6 +27,16 @@ def test_evaluate_ranks_the_methods_and_keeps_a_file_name_as_text(tmp_path, capf
     assert "--overwrite" in capfd.readouterr().err
 
 
+def test_leaving_frames_out_scores_blurred_video_and_shows_that_blending_loses_detail(tmp_path, capfd):
+    video = write_video(tmp_path / "in.mp4", film(range(8), 0.4, (3, 1)))
+    assert main(["evaluate", str(video), "--leave-out", "--model", "flow", "--report", str(tmp_path / "report")]) == 0
+    rows = {name: list(map(float, row)) for name, *row in map(str.split, capfd.readouterr().out.splitlines()[1:-1])}
+    source, new, detail = rows["vsbin"]
+    assert (source, detail) == (60, pytest.approx(1, abs=0.05))
+    assert new > rows["blend"][1] + 6
+    assert rows["blend"][2] < 0.8
+
+
 def test_a_clip_too_short_to_score_is_named(tmp_path, capfd):
     video = write_video(tmp_path / "short.mp4", film(range(20)))
     assert main(["evaluate", str(video), "--report", str(tmp_path / "report")]) == 1

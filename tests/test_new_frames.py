@@ -1,4 +1,4 @@
-"""Scenes on which interpolators are known to fail. All are sharp, grey, and drawn over a pan."""
+"""Scenes on which interpolators are known to fail. All are sharp, and most are grey and drawn over a pan."""
 
 import cv2
 import numpy as np
@@ -74,6 +74,39 @@ def test_credits_scroll_whole(model):
         return sum(words(line, 0.45, 1, (18, 30 + 25 * row - round(10 * time))) for row, line in enumerate(lines))
 
     assert worst(doubled(scene, model), scene) > 28
+
+
+@pytest.mark.xfail(reason="thin strokes break up, at 16 dB", raises=AssertionError, strict=True)
+def test_credits_scroll_whole_over_a_pan():
+    lines = ["Camera  Ida Brun", "Sound  Oleg Maas", "Cut  Yuki Tanner", "Light  Remy Voss"]
+
+    def cover(time):
+        return sum(words(line, 0.45, 1, (18, 35 + 28 * row - round(4 * time))) for row, line in enumerate(lines))
+
+    def scene(time):
+        return over(pan((9, 0), time), cover(time))
+
+    result = doubled(scene)
+    assert min(worst(result, scene, cover(n / 2) > 0.7, [n]) for n in NEW) > 25
+
+
+def test_a_caption_that_changes_dissolves_in_place():
+    old, new = (words(line, 0.5, 2, (10, 70)) for line in ("Who is there?", "Only the post."))
+    result = doubled(lambda time: over(pan((6, 1), time), old if time < 3 else new))
+    assert worst(result, lambda time: over(pan((6, 1), time), (old + new) / 2), old + new > 0.5, [5]) > 25
+
+
+@both_models
+def test_motion_that_only_colour_shows_is_followed(model):
+    def scene(time):
+        disc = (18 - np.hypot(X - 35 - 14 * time, Y - 56)).clip(0, 1)
+        # Red on green, of one luma.
+        return np.reshape([0.25, 0.55, 0.4], (3, 1, 1)) + np.reshape([0.55, -0.1635, 0], (3, 1, 1)) * disc
+
+    truth = np.float32([scene(n / 2) for n in range(2 * LENGTH)])
+    result = all_samples(as_users_run_it(clip_of(truth[::2]), model=model)).reshape(truth.shape)
+    for n in NEW:
+        assert psnr(result[n], truth[n]) > psnr((truth[n - 1] + truth[n + 1]) / 2, truth[n]) + 8
 
 
 @pytest.mark.parametrize(("period", "speed", "slant"), [(9, 2, 0), (11, -3, 0.2), (14, 3, 1.4)])

@@ -16,7 +16,7 @@ from vsbin.backends.tensorrt.build import build_engine
 from vsbin.models.checkpoint import save_checkpoint
 from vsbin.models.paper.backbone import Backbone
 from vsbin.models.paper.network import RECURRENCES, PaperBIN
-from vsbin.training.paper_task import EPSILON, pyramid_losses
+from vsbin.training.tasks.paper import EPSILON, pyramid_losses
 
 TINY = {"features": 8, "blocks": 1, "growth": 4, "depth": 2}
 

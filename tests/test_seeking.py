@@ -18,7 +18,7 @@ from vsbin.filter.held import HeldFrames
 from vsbin.filter.options import REACH
 from vsbin.filter.renderer import FRAMES_KEPT
 from vsbin.models.catalogue import SHIPPED, find_model
-from vsbin.stream.plan import SHUTTER_ANGLE, Job
+from vsbin.stream.plan import Job
 from vsbin.stream.source import COLOUR, Coding
 from vsbin.stream.stream import Stream
 
@@ -129,7 +129,7 @@ def test_in_a_cold_seek_only_the_steps_that_find_the_shutter_look_far(n, steps):
     deblurring = set(steps)
     steps.clear()
     interpolate(source).get_frame(n)
-    far = PLAN.upstream(PLAN.properties[SHUTTER_ANGLE].tap.step)
+    far = PLAN.upstream("shutter")
     assert deblurring - far <= set(steps)
     assert {step: runs for step, runs in steps.items() if runs > (len(PLAN.window) if step in far else 12)} == {}
 

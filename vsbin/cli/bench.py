@@ -26,12 +26,9 @@ SIZES = ((640, 360), (720, 576), (960, 540), (1280, 720), (1920, 1080), (3840, 2
 METHODS = ("default", "fast", "rife", "rife-half", "bin2", "mvtools")
 # With their decimal places.
 COLUMNS = {
-    "factor": 0,
     "fps out": 2,
     "s/frame": 3,
-    "CPU s": 3,
     "x RIFE": 2,
-    "x first": 2,
     "launch s": 2,
     "unseen s": 2,
     "reload s": 2,
@@ -39,6 +36,9 @@ COLUMNS = {
     "peak MB": 0,
     "kernels": 0,
     "BinShutter": 0,
+    "CPU s": 3,
+    "factor": 0,
+    "x first": 2,
 }
 # For each run: the launch at a size never seen, and then the figures with the engines cached.
 type Runs = dict[Method, list[tuple[float, Figures]]]
@@ -136,9 +136,9 @@ def _print_rows(size: tuple[int, int], runs: Runs) -> None:
         first, *others = (seconds for (name, _), seconds in times.items() if name == method.name)
         rows = [
             (
-                *(method.factor, method.factor / f.frame, f.frame, f.processor),
-                *(rife / f.frame, f.frame / first if others else math.nan),
+                *(method.factor / f.frame, f.frame, rife / f.frame),
                 *(f.launch, unseen, f.reload, f.seek, f.megabytes, f.kernels, f.shutter),
+                *(f.processor, method.factor, f.frame / first if others else math.nan),
             )
             for unseen, f in own
         ]

@@ -5,17 +5,21 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from vsbin.cli import bench, build, doctor, evaluate, run, train
 from vsbin.jobs.failures import explained
 
-COMMANDS = {"run": run, "doctor": doctor, "build": build, "bench": bench, "train": train, "evaluate": evaluate}
+COMMANDS = ("run", "doctor", "build", "bench", "train", "evaluate")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Only the command that is named is imported, so that training needs no VapourSynth.
+    named = [name for name in COMMANDS if name in arguments[:1]] or COMMANDS
+    commands = {name: import_module(f"vsbin.cli.{name}") for name in named}
     parser = argparse.ArgumentParser("vsbin", description="Removes motion blur and raises the frame rate.")
     subparsers = parser.add_subparsers(dest="command", required=True)
-    for name, command in COMMANDS.items():
+    for name, command in commands.items():
         command.add_arguments(subparsers.add_parser(name, help=command.__doc__, description=command.__doc__))
     options = parser.parse_args(arguments)
 
@@ -27,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        COMMANDS[options.command].execute(options)
+        commands[options.command].execute(options)
     except KeyboardInterrupt:
         print("vsbin: interrupted", file=sys.stderr)
         return 130

@@ -41,6 +41,17 @@ def _edge_strength(picture: Pixels) -> float:
     return float(np.sqrt(np.mean(np.square(np.gradient(grey(picture).astype(np.float32))))))
 
 
+def detail(picture: Pixels, truth: Pixels, previous_truth: Pixels) -> float:
+    """Fine detail in the quarter of the picture that moves most, as a share of the truth's."""
+    change = cv2.GaussianBlur(cv2.absdiff(grey(truth), grey(previous_truth)).astype(np.float32), (0, 0), 4)
+    moving = change >= np.quantile(change, 0.75)
+    ours, true = (
+        cv2.Laplacian(cv2.GaussianBlur(grey(each).astype(np.float32), (0, 0), 0.7), -1)[moving].std()
+        for each in (picture, truth)
+    )
+    return float((ours + 1e-3) / (true + 1e-3))
+
+
 def flicker(pictures: Sequence[Pixels], truths: Sequence[Pixels]) -> float:
     """How much the error changes from one frame to the next, in 8-bit codes."""
     before, after = (

@@ -18,7 +18,7 @@ from vsbin.training.exposures import Exposed, Protocol, expose_clip
 from vsbin.training.sources import Footage, Pixels
 
 KINDS = ("source", "new")
-FIGURES = ("psnr", "ssim", "brightness", "sharpness", "flicker", "motion_error")
+FIGURES = ("psnr", "detail", "ssim", "brightness", "sharpness", "flicker", "motion_error")
 OURS, TRUTH = "vsbin", "truth"
 FEWEST_FRAMES = 4
 SMALLEST_SIDE = 32
@@ -69,6 +69,7 @@ def _score(name: str, exposed: Exposed, arguments: dict[str, Any]) -> ClipScores
             for method, rows in scores.rows.items():
                 errors = metrics.differential_flow(*([flow[which] for flow in flows] for which in (method, TRUTH)))
                 temporal = {
+                    "detail": metrics.detail(pictures[method], truth, previous[TRUTH]),
                     "flicker": metrics.flicker((previous[method], pictures[method]), (previous[TRUTH], truth)),
                     "motion_error": float(errors.mean()),
                     "motion_error_shares": metrics.length_shares(errors),

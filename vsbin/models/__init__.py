@@ -1,9 +1,12 @@
 """The networks. Start with guided/network.py, which lays out the shipped model on one page.
 
+Takes   source frames, as luma (1, height, width) and chroma (2, any size)
+Gives   the same of a source frame without its motion blur, or of a new frame at any time between two
+
     guided/         "default" and "fast": BIN's pyramid, guided by optical flow
     flow_only.py    "flow": interpolation by optical flow alone
     paper/          BIN as published, and its authors' checkpoint
-    flow/           optical flow, for the first two
+    flow/           optical flow, for the first two; and the learned matcher
     exposure/       output_shutter, for the first two
     operators/      warping, filters, the U-Net and the ConvLSTM, for all
     conversion.py   from a frame's own planes to luma and chroma, and back

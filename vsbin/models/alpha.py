@@ -13,8 +13,7 @@ import torch
 from torch import Tensor
 
 from vsbin.colour import guide_of
-from vsbin.models.flow.step import is_valid_pair
-from vsbin.models.operators.gates import ramp
+from vsbin.models.operators.gates import is_valid_pair, ramp
 from vsbin.models.operators.sampling import gaussian
 from vsbin.models.steps import Given, Outputs, step
 from vsbin.stream.plan import SMALL, taps

@@ -29,7 +29,17 @@ ARCHITECTURES: dict[str, type[Network]] = {"guided": GuidedBIN, "paper": PaperBI
 PAPER_OPTIONS = {name: parameter.default for name, parameter in inspect.signature(PaperBIN).parameters.items()}
 # No count of layers is greater, so a damaged header cannot ask for a network that takes hours to lay out.
 MOST_LAYERS = 64
-COUNTS = ("blocks", "depth", "refinements", "polishes", "coarse_blocks", "fine_blocks", "chroma_blocks")
+COUNTS = (
+    "blocks",
+    "depth",
+    "refinements",
+    "polishes",
+    "coarse_blocks",
+    "fine_blocks",
+    "chroma_blocks",
+    "fusion_blocks",
+    "fusion_radius",
+)
 WIDEST = 4096
 
 UNFIT = "is of another network: its weights do not fit its architecture"

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from vsbin.errors import Refusal
 from vsbin.models.alpha import ALPHA_FRAME, GUIDE, unless_still
-from vsbin.models.flow.step import flow_step
+from vsbin.models.flow.step import OpticalFlow
 from vsbin.models.interface import Network
 from vsbin.models.operators.sampling import gaussian, resize, resize_flow, size_of, warp
 from vsbin.models.steps import Declared, Given, Outputs, step
@@ -82,7 +82,7 @@ def alpha_synthesis(given: Given) -> Outputs:
 
 class FlowInterpolator(Network):
     def declare(self) -> list[Declared]:
-        return [flow_step, synthesis, velocities, source_velocities, alpha_synthesis]
+        return [*OpticalFlow(matcher_width=0).declare(), synthesis, velocities, source_velocities, alpha_synthesis]
 
     def with_alpha(self, plan: Plan) -> Plan:
         plan = plan.rerouted({"flow"}, "luma", {SMALL: GUIDE})

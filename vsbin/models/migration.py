@@ -58,6 +58,7 @@ EDGES = {"stem.weight": 1, "carry.weight": 1, "answer.head.weight": 0, "answer.h
 def migrated(options: Mapping[str, Any], stored: Weights) -> tuple[Config, Weights]:
     """`options` has all of OLD_OPTIONS."""
     config = Config(
+        matcher_width=0,
         shutter_width=options["state_width"],
         conditioning=options["camera"],
         coarse_motion=options["coarse_motion"],
@@ -67,6 +68,9 @@ def migrated(options: Mapping[str, Any], stored: Weights) -> tuple[Config, Weigh
         fine_blocks=options["polishes"],
         chroma_blocks=int(options["colour_polish"] and options["witnesses"]),
         neighbour_term=options["witnesses"],
+        fusion_radius=0,
+        fusion_width=0,
+        fusion_blocks=0,
         mask_widths=options["middle_widths"],
         refinement_widths=options["mend_widths"] or (8,),
     )
@@ -76,8 +80,8 @@ def migrated(options: Mapping[str, Any], stored: Weights) -> tuple[Config, Weigh
     if not options["witnesses"]:
         # The later neighbour's estimate and the excess of linear light came to stand after 18 candidates.
         weights = with_candidates(weights, "fine_deblur.recurrence.blocks.", after=18, count=2)
-    if not options["strays"]:
-        weights = with_candidates(weights, REFINEMENT, after=3, count=Refinement.CANDIDATES - 3)
+    had = 14 if options["strays"] else 3
+    weights = with_candidates(weights, REFINEMENT, after=had, count=Refinement.CANDIDATES - had)
     if not options["mend_widths"]:
         weights |= _idle_refinement(shapes)
     # Classes below this one counted as sharp.

@@ -1,13 +1,14 @@
-"""Finds and reads photos and sharp footage. Pictures are RGB, channels last."""
+"""Finds and reads photos and video. Pictures are RGB, channels last."""
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from vsbin.errors import Refusal
@@ -16,6 +17,9 @@ Pixels = NDArray[np.uint8]
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 VIDEO_SUFFIXES = {".mp4", ".mkv", ".mov", ".webm", ".avi", ".m4v"}
+HELD_OUT_EVERY = 10
+# Of excerpts, the share that come from `videos` where there is footage too. They have more motion.
+VIDEOS_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,28 @@ class Footage:
 @dataclass(frozen=True)
 class Sources:
     photos: list[Path]
+    # Sharp and slow, so that a mean of its frames is a true blur.
     footage: list[Footage]
+    # Of any kind. Only frames that are left out of it are a truth.
+    videos: list[Footage] = field(default_factory=list)
+
+    @property
+    def moving(self) -> list[Footage]:
+        return self.footage + self.videos
+
+    def part(self, *, is_held_out: bool) -> "Sources":
+        half = int(is_held_out)
+        return Sources(held_out(self.photos)[half], held_out(self.footage)[half], held_out(self.videos)[half])
+
+    def any_clip(self, rng: Generator) -> Footage:
+        clips = self.videos if self.videos and rng.random() < VIDEOS_SHARE else self.moving
+        return clips[rng.integers(len(clips))]
+
+
+def held_out[T](items: list[T]) -> tuple[list[T], list[T]]:
+    """Every tenth is kept for validation. With fewer than ten, validation sees the training material."""
+    held = items[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY]
+    return [item for index, item in enumerate(items, 1) if index % HELD_OUT_EVERY], held or items
 
 
 def find_photos(paths: Iterable[Path]) -> list[Path]:

@@ -1,7 +1,7 @@
 """Runs a network's declared steps on batches of scenes, as the stream runs them on a clip."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -20,14 +20,14 @@ def by_frame(first: int, **stacks: Tensor) -> dict[int, Outputs]:
     return {first + index: {name: stack[:, index] for name, stack in stacks.items()} for index in range(count)}
 
 
-def unroll(network: Network, supplied: Known, wanted: Mapping[str, Sequence[int]]) -> dict[str, Outputs]:
-    """The wanted steps at the wanted frames, as batches: all scenes' first frame, then all scenes' second.
+def unroll(network: Network, supplied: Known, wanted: Mapping[str, Sequence[int]]) -> Known:
+    """All that is known once the wanted steps have run at the wanted frames.
 
-    Supplied steps are not run, and only wanted results carry a gradient. Every branch is taken. The results include
-    what a step computes beyond its declared outputs.
+    Supplied results, which may go by the name of a link, are not made again. Only wanted ones carry a gradient.
+    Every branch is taken. The results include what a step computes beyond its declared outputs.
     """
     plan, steps = network.plan(Job()), network.steps()
-    known = {name: dict(results) for name, results in supplied.items()}
+    known = defaultdict(dict, {_taken(plan, name): dict(results) for name, results in supplied.items()})
 
     def read(name: str, output: str, frame: int) -> Tensor:
         name = _taken(plan, name)
@@ -35,24 +35,33 @@ def unroll(network: Network, supplied: Known, wanted: Mapping[str, Sequence[int]
         frame = min(max(frame, min(known[name])), max(known[name])) if name == FRAME else frame
         return known[name][frame][output]
 
-    def run(name: str, frames: Sequence[int]) -> Outputs:
+    def run(name: str, frames: Sequence[int]) -> None:
+        """All the frames as one batch."""
         inputs = {
-            tap.name: torch.cat([read(tap.step, tap.output, frame + tap.offset) for frame in frames])
+            tap.name: joined([read(tap.step, tap.output, frame + tap.offset) for frame in frames])
             for tap in plan.steps[name].inputs
         }
         outputs = steps[name].compute(Given(inputs))
-        parts = {output: batch.unflatten(0, (len(frames), -1)).transpose(0, 1) for output, batch in outputs.items()}
-        known.setdefault(name, {}).update(zip(frames, by_frame(0, **parts).values(), strict=True))
-        return outputs
+        parts = zip(*(batch.chunk(len(frames)) if frames[1:] else [batch] for batch in outputs.values()), strict=True)
+        known[name] |= {frame: dict(zip(outputs, part, strict=True)) for frame, part in zip(frames, parts, strict=True)}
 
-    needed, results = _needed(plan, supplied, wanted), {}
-    for name in (name for name in plan.order if name in plan.steps and name not in supplied):
-        if others := sorted(needed[name] - set(wanted.get(name, ()))):
+    missing = _missing(plan, known, wanted)
+    for name in filter(plan.steps.__contains__, plan.order):
+        if others := sorted(missing[name] - set(wanted.get(name, ()))):
             with torch.no_grad():
                 run(name, others)
         if name in wanted:
-            results[name] = run(name, wanted[name])
-    return results
+            run(name, wanted[name])
+    return known
+
+
+def joined(batches: Sequence[Tensor]) -> Tensor:
+    return torch.cat(list(batches)) if len(batches) > 1 else batches[0]
+
+
+def across(known: Known, step: str, output: str, frames: Iterable[int]) -> Tensor:
+    """As one batch: all scenes' first frame, then all scenes' second."""
+    return joined([known[step][frame][output] for frame in frames])
 
 
 def _taken(plan: Plan, name: str) -> str:
@@ -60,10 +69,11 @@ def _taken(plan: Plan, name: str) -> str:
     return _taken(plan, plan.branches[name].then) if name in plan.branches else name
 
 
-def _needed(plan: Plan, supplied: Known, wanted: Mapping[str, Sequence[int]]) -> dict[str, set[int]]:
-    needed = defaultdict(set, {name: set(frames) for name, frames in wanted.items()})
-    for name in reversed(plan.order):
-        if name in plan.steps and name not in supplied:
-            for tap in plan.steps[name].inputs:
-                needed[_taken(plan, tap.step)] |= {frame + tap.offset for frame in needed[name]}
-    return needed
+def _missing(plan: Plan, supplied: Known, wanted: Mapping[str, Sequence[int]]) -> dict[str, set[int]]:
+    """For each step, the frames at which it has to run."""
+    missing = defaultdict(set, {name: set(frames) for name, frames in wanted.items()})
+    for name in filter(plan.steps.__contains__, reversed(plan.order)):
+        missing[name] -= supplied.get(name, {}).keys()
+        for tap in plan.steps[name].inputs:
+            missing[_taken(plan, tap.step)] |= {frame + tap.offset for frame in missing[name]}
+    return missing

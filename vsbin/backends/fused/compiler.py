@@ -43,6 +43,7 @@ RULES: Rules = {
     **PLAIN_RULES,
     **{name: partial(_fused_or_plain, name, rule) for name, rule in (rules.RULES | primitives.RULES).items()},
     "project": _project,
+    "planar": lambda image: recording_of(image).tensor(planes_of(image)),
 }
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from vsbin.models.exposure.layers import Layers, motion_layers
 from vsbin.models.exposure.light import LIGHTS, TRANSFERS, Transfer
 from vsbin.models.exposure.smear import exposed
-from vsbin.models.flow.step import is_valid_pair
+from vsbin.models.operators.gates import is_valid_pair
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.stream.plan import PICTURE, SETTING, Branch, Plan, Tap, taps
 from vsbin.stream.source import ALPHA, COLOUR, Channel, Coding

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 class Config:
     """A tuple of widths gives a U-Net's channels on each of its levels."""
 
+    # Of the learned matcher. With 0, large motion is found by a search that has no weights.
+    matcher_width: int
+
     shutter_width: int
     # Whether level 2 is told the noise level and the kind of blur.
     conditioning: bool
@@ -22,25 +25,34 @@ class Config:
     chroma_blocks: int
     # Whether each block also fits the two neighbouring frames, which triples its blurring.
     neighbour_term: bool
+    # The fusion: the deblurred frames that it reads on each side, its ConvLSTM's width, and the blocks after it.
+    fusion_radius: int
+    fusion_width: int
+    fusion_blocks: int
 
     mask_widths: tuple[int, ...]
     refinement_widths: tuple[int, ...]
 
 
 DEFAULT = Config(
+    matcher_width=32,
     shutter_width=24,
     conditioning=True,
     coarse_motion=False,
     flow_widths=(32, 48, 64),
     deblur_widths=(48, 64, 96),
     coarse_blocks=2,
-    fine_blocks=3,
+    fine_blocks=2,
     chroma_blocks=1,
     neighbour_term=True,
+    fusion_radius=3,
+    fusion_width=16,
+    fusion_blocks=1,
     mask_widths=(32, 64, 96),
     refinement_widths=(32, 48, 64),
 )
 FAST = Config(
+    matcher_width=32,
     shutter_width=24,
     conditioning=False,
     coarse_motion=True,
@@ -50,6 +62,9 @@ FAST = Config(
     fine_blocks=1,
     chroma_blocks=0,
     neighbour_term=False,
+    fusion_radius=2,
+    fusion_width=16,
+    fusion_blocks=0,
     mask_widths=(32, 48, 64),
     refinement_widths=(16, 32),
 )

@@ -17,7 +17,8 @@ Each part declares steps, and each step names the results that it reads. Some of
 import itertools
 from dataclasses import asdict
 
-from vsbin.models.flow.step import flow_step
+from vsbin.models.flow.step import OpticalFlow
+from vsbin.models.guided.camera.frame_shutter import frame_shutter_step, structure
 from vsbin.models.guided.camera.linear_light import LinearLightClassifier
 from vsbin.models.guided.camera.noise import NoiseEstimator
 from vsbin.models.guided.camera.shutter import ShutterEstimator
@@ -25,10 +26,12 @@ from vsbin.models.guided.config import Config
 from vsbin.models.guided.level1.intermediate_flow import IntermediateFlow
 from vsbin.models.guided.level2.coarse import CoarseDeblur
 from vsbin.models.guided.level2.fine import FineDeblur
+from vsbin.models.guided.level2.fusion import Fusion
 from vsbin.models.guided.level3.acceleration import no_blur
 from vsbin.models.guided.level3.flow_and_mask import FlowAndMask
 from vsbin.models.guided.level3.overlay import overlay_detection, overlay_matting
 from vsbin.models.guided.level3.second_layer import motion_residual, second_layer
+from vsbin.models.guided.level3.stillness import stillness
 from vsbin.models.guided.output import alpha
 from vsbin.models.guided.output.partial import partial_deblur
 from vsbin.models.guided.output.synthesis import synthesis
@@ -46,6 +49,7 @@ class GuidedBIN(Network):
     def __init__(self, config: Config) -> None:
         super().__init__(**asdict(config))
         self.config = config
+        self.flow = OpticalFlow(config.matcher_width)
         # The camera.
         self.shutter = ShutterEstimator(config.shutter_width)
         self.linear_light = LinearLightClassifier() if config.conditioning else None
@@ -55,14 +59,16 @@ class GuidedBIN(Network):
         # Level 2.
         self.coarse_deblur = CoarseDeblur(config.deblur_widths)
         self.fine_deblur = FineDeblur(config)
+        self.fusion = Fusion(config) if config.fusion_radius else None
         # Level 3.
         self.flow_and_mask = FlowAndMask(config)
 
     def declare(self) -> list[Declared]:
         learned = [declared for part in self.children() for declared in part.declare()]  # type: ignore[operator]
-        for_level_3 = [no_blur, motion_residual, second_layer, overlay_detection, overlay_matting]
+        for_fusion = [structure, frame_shutter_step(self.config.fusion_radius)] if self.fusion else []
+        for_level_3 = [no_blur, motion_residual, second_layer, stillness, overlay_detection, overlay_matting]
         output = [partial_deblur, upsampling, synthesis, velocities, source_velocities, *alpha.STEPS_FOR_ALPHA]
-        return [flow_step, *learned, *for_level_3, *output]
+        return [*learned, *for_fusion, *for_level_3, *output]
 
     def with_alpha(self, plan: Plan) -> Plan:
         return alpha.with_alpha(plan)
@@ -71,8 +77,10 @@ class GuidedBIN(Network):
         halvings = next(count for count in itertools.count() if job.shorter_side <= WORKING_SIDE << count)
         shutter, has_overlay = Tap("shutter", "shutter"), Tap("overlay_detection", "is_seen")
         links = {
-            "shutter": SETTING if job.shutter_given else "shutter_estimate",
-            "deblurred": "partial_deblur" if job.in_part else "fine_deblur",
+            "shot_shutter": SETTING if job.shutter_given else "shutter_estimate",
+            "shutter": "frame_shutter" if self.fusion and not job.shutter_given else "shot_shutter",
+            "restored": "fusion" if self.fusion else "fine_deblur",
+            "deblurred": "partial_deblur" if job.in_part else "restored",
         }
         if not halvings:
             links |= {SMALL: FRAME, "upsampling": "deblurred"}
@@ -86,6 +94,7 @@ class GuidedBIN(Network):
                 # Level 2 runs only where the shutter is open. Elsewhere the source frame is the sharp one.
                 "small_sharp": Branch(shutter, "deblurred", SMALL),
                 "sharp": Branch(shutter, "upsampling", FRAME),
+                "deconvolved": Branch(shutter, "fine_deblur", SMALL),
                 "kernel": Branch(shutter, "fine_deblur", "no_blur"),
                 # Overlay matting runs only where an overlay was detected. Elsewhere its confidence is 0.
                 "overlay_picture": Branch(has_overlay, "overlay_matting", SMALL),
@@ -93,7 +102,9 @@ class GuidedBIN(Network):
             },
             at_source="sharp",
             between="synthesis",
-            properties={SHUTTER_ANGLE: Property(shutter, 360)} if job.deblur or job.shutter_given else {},
+            properties={SHUTTER_ANGLE: Property(Tap("shot_shutter", "shutter"), 360)}
+            if job.deblur or job.shutter_given
+            else {},
             halvings=halvings,
             size_multiple=16,
         )

@@ -12,9 +12,6 @@ class State(NamedTuple):
     hidden: Tensor
     cell: Tensor
 
-    def scaled(self, factor: Tensor | float) -> "State":
-        return State(self.hidden * factor, self.cell * factor)
-
 
 class ConvLSTM(nn.Module):
     def __init__(self, inputs: int, width: int, kernel: int = 3) -> None:

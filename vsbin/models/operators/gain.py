@@ -7,7 +7,7 @@ from torch import Tensor
 from vsbin.models.steps import Given, Outputs
 
 # The outputs of any step that are amounts of light.
-LIGHT = ("luma", "chroma", "middle", "luma_residual", "chroma_residual")
+LIGHT = ("luma", "chroma", "middle", "means", "luma_residual", "chroma_residual")
 
 
 def excess_gain(first: Tensor, second: Tensor) -> Tensor:

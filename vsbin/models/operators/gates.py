@@ -1,5 +1,6 @@
 """Factors from 0 to 1 that keep a network from changing what does not move."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -31,3 +32,10 @@ def luma_residual(answer: Tensor) -> Tensor:
 def ramp(value: Tensor, start: float, end: float) -> Tensor:
     """0 at `start`, rising evenly to 1 at `end`."""
     return ((value - start) / (end - start)).clamp(0, 1)
+
+
+def is_valid_pair(first: Tensor, second: Tensor, chromas: Tensor | None = None) -> Tensor:
+    """0 where both are one picture, as at the end of a shot; else 1."""
+    pairs = [(first, second)] if chromas is None else [(first, second), chromas.chunk(2)]
+    changes = torch.cat([(early - late).abs().amax((1, 2, 3), keepdim=True) for early, late in pairs], 1)
+    return (changes.amax(1, keepdim=True) * 1e5).clamp(max=1)

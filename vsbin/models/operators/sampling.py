@@ -101,6 +101,12 @@ def stencilled(plane: Tensor, stencils: Tensor, stride: int) -> Tensor:
     return F.conv2d(F.pad(plane, (stencils.shape[-1] // 2,) * 4, mode="replicate"), stencils[:, None], stride=stride)
 
 
+@replaceable
+def planar(image: Tensor) -> Tensor:
+    """The same image. After a matrix product, it tells the CPU back end to return to its own, faster kernels."""
+    return image
+
+
 def bell(sigma: float) -> list[float]:
     """A Gaussian's taps."""
     radius = math.ceil(2 * sigma)

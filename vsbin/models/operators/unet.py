@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -44,6 +45,14 @@ class Projection(HalfSafe):
         super().__init__()
         self.head = nn.Conv2d(inputs, outputs, 1)
 
+    def starting_small(self) -> Self:
+        """Answers near zero leave a part its untrained behaviour, which is already useful."""
+        # A checkpoint is laid out on the meta device, where this call would import torch's compiler for seconds.
+        if not self.head.weight.is_meta:
+            nn.init.normal_(self.head.weight, std=1e-3)
+        nn.init.zeros_(self.head.get_parameter("bias"))
+        return self
+
     def forward(self, features: Tensor) -> Tensor:
         with training_precision(features):
             return project(features.to(self.head.weight.dtype), self.head)
@@ -55,7 +64,9 @@ def project(features: Tensor, head: nn.Conv2d) -> Tensor:
 
 
 def has_fast_bf16(like: Tensor) -> bool:
-    return torch.cuda.is_bf16_supported(False) if like.is_cuda else torch.cpu._is_avx512_bf16_supported()
+    if like.is_cuda:
+        return torch.cuda.is_bf16_supported(False)
+    return like.is_cpu and torch.cpu._is_avx512_bf16_supported()
 
 
 def training_precision(like: Tensor) -> AbstractContextManager[object]:
@@ -78,12 +89,7 @@ class UNet(HalfSafe):
         self.blocks = nn.ModuleList(Residual(coarse) for _, coarse in steps)
         self.ups = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in steps)
         self.merges = nn.ModuleList(_conv(fine, fine) for fine in widths[: max(len(steps), 1)])
-        self.answer = Projection(widths[0], outputs)
-        # Starting near zero leaves each level its untrained behaviour, which is already useful.
-        # A checkpoint is laid out on the meta device, where this call would import torch's compiler for seconds.
-        if not self.answer.head.weight.is_meta:
-            nn.init.normal_(self.answer.head.weight, std=1e-3)
-        nn.init.zeros_(self.answer.head.get_parameter("bias"))
+        self.answer = Projection(widths[0], outputs).starting_small()
 
     def forward(
         self, cues: list[Tensor], earlier: Tensor | None = None, conditioning: Tensor | None = None

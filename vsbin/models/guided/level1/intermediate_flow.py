@@ -26,6 +26,9 @@ from vsbin.models.operators.unet import UNet, compress, compress_length
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.stream.plan import SMALL, Tap, taps
 
+# Of a mismatch in chroma, beside one in luma.
+CHROMA_WEIGHT = 0.5
+
 
 class Interval(NamedTuple):
     """What the flow and level 1 found between two neighbouring frames."""
@@ -56,38 +59,46 @@ class IntermediateFlow(nn.Module):
     def __init__(self, widths: Sequence[int], is_coarse: bool) -> None:
         super().__init__()
         self.is_coarse = is_coarse
-        self.net = UNet(2 * self.CANDIDATES + 3, 1 + self.CANDIDATES, widths)
+        self.net = UNet(3 * self.CANDIDATES + 3, 1 + self.CANDIDATES, widths)
 
     def declare(self) -> list[Declared]:
-        @step(reads=taps(SMALL, "luma", 0, 1) + taps("flow", "flows"), gives=("flow", "middle"))
+        @step(reads=taps(SMALL, "luma chroma", 0, 1) + taps("flow", "flows"), gives=("flow", "middle"))
         def intermediate_flow(given: Given) -> Outputs:
-            return self(given(SMALL, "luma"), given(SMALL, "luma", 1), given("flow", "flows"))
+            return self(given)
 
         return [intermediate_flow]
 
-    def forward(self, first: Tensor, second: Tensor, flows: Tensor) -> Outputs:
-        lumas = halve(first), halve(second)
+    def forward(self, given: Given) -> Outputs:
+        (first, second), flows = (halve(given(SMALL, "luma", offset)) for offset in (0, 1)), given("flow", "flows")
+        chromas = [resize(given(SMALL, "chroma", offset), size_of(flows)) for offset in (0, 1)]
         if self.is_coarse:
-            flow, mask = self._choose(*evenly_lit(halve(lumas[0]), halve(lumas[1])), halve(flows) / 2)
+            flow, mask = self._choose(
+                evenly_lit(halve(first), halve(second)), list(map(halve, chromas)), halve(flows) / 2
+            )
         else:
-            flow, mask = self._choose(*evenly_lit(*lumas), flows)
+            flow, mask = self._choose(evenly_lit(first, second), chromas, flows)
         flow = resize_flow(flow, size_of(flows))
-        early, late = sample_along(lumas[0], flow, [-0.5]), sample_along(lumas[1], flow, [0.5])
+        early, late = sample_along(first, flow, [-0.5]), sample_along(second, flow, [0.5])
         return {"flow": flow, "middle": early.lerp(late, resize(mask, size_of(flows)))}
 
-    def _choose(self, first: Tensor, second: Tensor, flows: Tensor) -> tuple[Tensor, Tensor]:
-        """The flow, and the second frame's share of the middle one."""
+    def _choose(self, lumas: Sequence[Tensor], chromas: Sequence[Tensor], flows: Tensor) -> tuple[Tensor, Tensor]:
+        """The flow, and the second frame's share of the middle one. All the arguments have one size."""
         bundle = _candidates(flows[:, :2], -flows[:, 2:])
-        from_first, from_second = sample_along(first, bundle, [-0.5]), sample_along(second, bundle, [0.5])
-        errors = (from_first - from_second).abs()
+        from_first, from_second = sample_along(lumas[0], bundle, [-0.5]), sample_along(lumas[1], bundle, [0.5])
+        errors, coarse = (from_first - from_second).abs(), halve(bundle)
+        colours = (
+            sample_along(halve(chroma), coarse, [way]) for chroma, way in zip(chromas, (-0.25, 0.25), strict=True)
+        )
+        colour_errors = torch.sub(*colours).abs().unflatten(1, (2, -1)).sum(1)
         # With no training, the candidates that match best already win.
-        prior = -2 * torch.log(gaussian(halve(errors), 0.5) + 1e-3)
+        prior = -2 * torch.log(gaussian(halve(errors) + colour_errors * CHROMA_WEIGHT, 0.5) + 1e-3)
         sources = torch.cat([from_first[:, :1], from_second[:, 1:2]], 1)
         cues = [
             compress(errors, 60),
             compress_length(2 * distances(bundle[:, 2:], bundle[:, :2])),
             compress(fine_detail(sources)),
             sources - 0.5,
+            resize(compress(colour_errors, 60), size_of(errors)),
         ]
         mask, logits = (4 * self.net(cues)[0]).split([1, self.CANDIDATES], 1)
         return mix(bundle, resize(torch.softmax(prior + logits, 1), size_of(flows))), torch.sigmoid(mask)

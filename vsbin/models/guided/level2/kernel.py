@@ -10,6 +10,8 @@ from vsbin.models.operators.sampling import length, resize_flow, sample_along
 EXPOSURE_TAPS = tuple((index + 0.5) / 8 - 0.5 for index in range(8))
 # Up to this many pixels, those taps cover the path.
 DENSE_PATH = 10
+# The excess of white that crosses black. An estimate that rings would give more, and each block would then ring more.
+GREATEST_EXCESS = 0.28
 
 
 class Kernel(NamedTuple):
@@ -30,7 +32,7 @@ class Kernel(NamedTuple):
         samples = self._samples(plane)[:, 0]
         blurred = samples.mean(1, keepdim=True)
         variance = (samples.detach() - blurred.detach()).square().mean(1, keepdim=True)
-        return blurred, 0.6 * variance / (blurred.detach().abs() + 0.05)
+        return blurred, (0.6 * variance / (blurred.detach().abs() + 0.05)).clamp(max=GREATEST_EXCESS)
 
     def _samples(self, planes: Tensor) -> Tensor:
         """What each pixel saw at each instant of the exposure, as (planes, instants, height, width)."""

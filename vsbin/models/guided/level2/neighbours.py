@@ -31,22 +31,23 @@ class Neighbours(NamedTuple):
     blurry: Tensor
     kernel: Kernel
     valid: Tensor  # 0 where nothing moves, and where the shot has no such neighbour
+    mode: str  # of their sampling
 
     @classmethod
-    def aligned(cls, context: FrameContext, theirs: Estimate, own: Estimate) -> Self:
+    def aligned(cls, context: FrameContext, theirs: Estimate, own: Estimate, mode: str) -> Self:
         """At half size, given the first estimates."""
         flows = torch.cat([context.backward, context.forward])
         luma, path, bend = warp(torch.cat(theirs[:3], 1).detach(), flows).split([1, 2, 2], 1)
         # Estimates match better than frames that were blurred in different ways.
         flows = flows + resize_flow(residual_flow(torch.cat([own.luma] * 2), luma), size_of(flows))
         valid = torch.cat([context.has_previous, context.has_following]) * ramp(length(flows), 0.05, 0.3)
-        return cls(flows, warp(context.half.neighbours, flows, "bicubic"), Kernel(path, bend), valid)
+        return cls(flows, warp(context.half.neighbours, flows, mode), Kernel(path, bend), valid, mode)
 
     def enlarged(self, luma: Frames) -> Self:
         size = size_of(luma.current)
         flows = resize_flow(self.flows, size)
-        blurry = warp(luma.neighbours, flows, "bicubic")
-        return type(self)(flows, blurry, self.kernel.resized(size), resize(self.valid, size))
+        blurry = warp(luma.neighbours, flows, self.mode)
+        return type(self)(flows, blurry, self.kernel.resized(size), resize(self.valid, size), self.mode)
 
     def of_chroma(self, chroma: Frames) -> Self:
         """For chroma of this size, as a batch: all of the first plane, then all of the second."""
@@ -54,7 +55,7 @@ class Neighbours(NamedTuple):
             torch.cat([neighbour for neighbour in field.detach().chunk(2) for _plane in range(2)])
             for field in (self.flows, *self.kernel, self.valid)
         )
-        return type(self)(flows, warp(chroma.neighbours, flows, "bicubic"), Kernel(path, bend), valid)
+        return type(self)(flows, warp(chroma.neighbours, flows, self.mode), Kernel(path, bend), valid, self.mode)
 
     def data_term(self, sharp: Tensor, linear: Tensor | float) -> Tensor:
         """Each neighbour's residual, and the same spread back along its path."""

@@ -42,11 +42,12 @@ class Recurrence(nn.Module):
 
     def forward(self, given: Given, context: FrameContext, conditioning: Conditioning) -> tuple[Estimate, Neighbours]:
         own, theirs, blurry = Estimate.first(given, 0), Estimate.first(given, -1, 1), context.half.current
-        neighbours = Neighbours.aligned(context, theirs, own)
+        # A data term would take the softness of bilinear sampling for blur.
+        neighbours = Neighbours.aligned(context, theirs, own, "bicubic" if self.has_data_term else "bilinear")
         hidden = self.memory.recall(warp(theirs.features, halve(neighbours.flows) / 2), own.features)
         estimate = own._replace(features=torch.cat([own.features.to(hidden.dtype), hidden], 1))
 
-        estimated = side_by_side(warp(theirs.luma, neighbours.flows, "bicubic"))
+        estimated = side_by_side(warp(theirs.luma, neighbours.flows, neighbours.mode))
         earlier, later = ((estimated - own.luma) * side_by_side(neighbours.valid)).chunk(2, 1)
         temporal = [earlier, side_by_side(neighbours.blurry) - blurry, later]
         for block in self.blocks:

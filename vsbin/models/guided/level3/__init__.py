@@ -9,9 +9,10 @@ It makes no picture itself. output/ applies the blend to frames of the source's 
     flow_and_mask.py      the step, and its first U-Net: where to read each frame, and how much of each to take
     refinement.py         its second U-Net, which looks at the frame that the first would make, and corrects it
     blend.py              what the step gives, and how to apply it
-    pair.py               something of the two frames, side by side
+    pair.py               a pair of tensors: one for the frame before, and one for the frame after
     acceleration.py       reads from the blur kernels how the speed changed between the frames
     second_layer.py       a second motion for each pixel, for small and thin things
-    layer_candidates.py   the corrections that this motion, and anything still, offer the refinement
+    stillness.py          finds still text, logos and letterboxes
+    layer_candidates.py   the corrections that the second layer, and anything still, offer the refinement
     overlay.py            matting for a still, translucent overlay
 """

@@ -11,23 +11,34 @@ from vsbin.models.guided.level3.blend import Blend
 from vsbin.models.guided.level3.pair import Pair
 from vsbin.models.guided.level3.refinement import Refinement
 from vsbin.models.operators.gain import evenly_lit, excess_gain, normalised
-from vsbin.models.operators.gates import motion_gate, residual_gate
-from vsbin.models.operators.sampling import fine_detail, gaussian, gradient, halve, length, mix, size_of, warp
+from vsbin.models.operators.gates import motion_gate
+from vsbin.models.operators.sampling import (
+    fine_detail,
+    gradient,
+    halve,
+    length,
+    mix,
+    resize,
+    resize_flow,
+    size_of,
+    warp,
+)
 from vsbin.models.operators.unet import UNet, compress, compress_length
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.stream.plan import SETTING, taps
 
 
 class FlowAndMask(nn.Module):
-    READS = taps("small_sharp", "luma", 0, 1) + taps(SETTING, "time") + Interval.reads(-1, 0, 1) + KERNEL_READS
+    READS = taps("small_sharp", "luma chroma", 0, 1) + taps(SETTING, "time") + Interval.reads(-1, 0, 1) + KERNEL_READS
     CORRECTIONS = 6
-    # For each flow, a free step and the corrections' weights; the four masks; each flow's weights of the accelerations.
-    OUTPUTS = (2, CORRECTIONS, 2, CORRECTIONS, 1, 2, 1, 2, 2)
+    # For each flow, a free step and the corrections' weights; the four masks; then each flow's
+    # weights of the accelerations, and of the flow that the chroma asks for.
+    OUTPUTS = (2, CORRECTIONS, 2, CORRECTIONS, 1, 2, 1, 2, 2, 1, 1)
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.is_coarse = config.coarse_motion
-        self.net = UNet(8, sum(self.OUTPUTS), config.mask_widths, carried=15)
+        self.net = UNet(8, sum(self.OUTPUTS), config.mask_widths, carried=18)
         self.refinement = Refinement(config.refinement_widths, carried=config.mask_widths[0])
 
     def declare(self) -> list[Declared]:
@@ -51,6 +62,9 @@ class FlowAndMask(nn.Module):
         warped = lumas.warped(even.detached().resized_flows(size_of(lumas.early)))
         # The sharp frames allow a better match than the blurry ones did.
         left = residual_flow(*warped)
+        chromas = Pair(*(resize(each, size_of(flow)) for each in Pair.read(given, "small_sharp", "chroma")))
+        chromas = chromas.warped(even.detached())
+        colour_left = resize_flow(residual_flow(*chromas, damping=3e-5), size_of(flow)) / 2
         corrections, accelerations, jerk = _corrections(given, intervals, flow, left)
 
         picture, gap = torch.lerp(*warped, 0.5), warped.gap
@@ -64,16 +78,18 @@ class FlowAndMask(nn.Module):
             time.expand_as(small),
             compress_length(8 * length(accelerations.detach())),
             (2 * given("kernel_shutter", "shutter")).expand_as(small),
+            compress_length(8 * length(colour_left)),
+            compress(chromas.gap, 60).abs(),
         ]
         cues = [compress(torch.cat(details, 1)), compress(gap, 60).abs()]
         answer, features = self.net(cues, torch.cat(context, 1).detach())
 
-        # What the network is free to invent fades out where the two frames are the same.
-        gate = residual_gate(gaussian(halve(lumas.gap.abs()), 1.4), 0.01)
-        step_back, back, step_ahead, ahead, lean, keep, soften, leaving, arriving = answer.split(self.OUTPUTS, 1)
-        bundle, left = torch.cat([corrections, accelerations], 1), left / 4
-        to_first = (even.early - left + mix(bundle, torch.cat([back, leaving], 1))).addcmul(step_back, gate)
-        to_second = (even.late + left + mix(bundle, torch.cat([ahead, arriving], 1))).addcmul(step_ahead, gate)
+        gate, parts = resize(given("stillness", "gate"), size_of(flow)), answer.split(self.OUTPUTS, 1)
+        step_back, back, step_ahead, ahead, lean, keep, soften, leaving, arriving, colour_back, colour_ahead = parts
+        bundle, left = torch.cat([corrections, accelerations, colour_left], 1), left / 4
+        back, ahead = torch.cat([back, leaving, colour_back], 1), torch.cat([ahead, arriving, colour_ahead], 1)
+        to_first = (even.early - left + mix(bundle, back)).addcmul(step_back, gate)
+        to_second = (even.late + left + mix(bundle, ahead)).addcmul(step_ahead, gate)
         masks = torch.cat([3 * lean + torch.log(time / (1 - time)), keep * 0.5, soften * (gate * 2)], 1)
         return Pair(to_first, to_second), masks, features
 

@@ -4,6 +4,8 @@ Balls, spokes and text are such things. Once three frames are aligned by the bac
 of the middle one: its motion residual. Residuals hold no background, so they can be matched by themselves.
 """
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -14,10 +16,13 @@ from vsbin.models.guided.level3.pair import Pair
 from vsbin.models.operators.constants import per_channel
 from vsbin.models.operators.sampling import (
     combined,
+    cross,
     gaussian,
     halve,
+    mix,
     resize,
     resize_flow,
+    sample_along,
     shifted,
     size_of,
     square,
@@ -26,8 +31,11 @@ from vsbin.models.operators.sampling import (
 from vsbin.models.steps import Given, Outputs, step
 from vsbin.stream.plan import SMALL, taps
 
-# In quarter-size pixels, each way from the middle frame: up to 32 pixels a frame against the background.
-SEARCHED = tuple(square(4))
+# The searches: how far each reaches, in steps, and a step in quarter-size pixels. Fast things are looked for up to
+# 32 pixels a frame from the background's motion, and scrolling text more finely, up to 12 from rest.
+FROM_BACKGROUND, FROM_REST = (4, 2), (3, 1)
+# The neighbours whose flow a pixel may take, at half size. A line of text moves as one.
+PROPAGATION = ((0, 0), *cross(12))
 
 
 def minmod(first: Tensor, second: Tensor) -> Tensor:
@@ -53,22 +61,49 @@ def _background(flows: Tensor) -> Tensor:
     return pooled[:, :-1] / pooled[:, -1:]
 
 
-@step(reads=taps("motion_residual", "luma flows", 0, 1), gives=("flows",))
+@step(reads=taps("motion_residual", "luma flows", 0, 1) + taps("flow", "flows"), gives=("flows",))
 def second_layer(given: Given) -> Outputs:
     """At half size, a bundle of the background's intermediate flow and the second layer's."""
     residuals = Pair(*map(halve, Pair.read(given, "motion_residual", "luma")))
-    size = size_of(residuals.early)
     background = (given("motion_residual", "flows")[:, 2:] - given("motion_residual", "flows", 1)[:, :2]) / 2
-    background = resize_flow(background, size)
-    aligned = torch.cat(residuals.warped([background * -0.5, background * 0.5]), 1)
-    early, late = gaussian(halve(aligned), 0.7).chunk(2, 1)
-
-    before, after = shifted(early, [(-x, -y) for x, y in SEARCHED]), shifted(late, SEARCHED)
-    match = gaussian(halve(before * after - (before - after).square() / 2), 1.0)
-    # Along a line any shift matches, and the shortest is taken.
-    preference = per_channel(match, *(1e4 / (1 + 0.03 * (x * x + y * y)) for x, y in SEARCHED))
-    weights = (match.relu() * preference).clamp(max=1e6).square().square()
-    found = combined(weights, shift_table(weights, SEARCHED)) / (weights.sum(1, keepdim=True) + 1e-8)
-    flow = background + resize(found * 4, size)
-    flow = flow + resize_flow(residual_flow(*residuals.warped([flow * -0.5, flow * 0.5]), 2.5, 5e-6), size)
+    background = resize_flow(background, size_of(residuals.early))
+    fast = background + _searched(residuals.warped([background * -0.5, background * 0.5]), *FROM_BACKGROUND)
+    slow = _refined(residuals, _searched(residuals, *FROM_REST))
+    # Where the layer is bold, the flow itself has followed it.
+    forward, backward = given("flow", "flows").chunk(2, 1)
+    flow = _refined(residuals, _best_of(residuals, torch.cat([fast, slow, forward, -backward], 1)))
+    flow = _refined(residuals, _best_of(residuals, shifted(flow, PROPAGATION)))
     return {"flows": torch.cat([background, flow], 1)}
+
+
+def _likeness(before: Tensor, after: Tensor) -> Tensor:
+    """Of two residuals, at half their size. It is 0 where either is empty."""
+    return gaussian(halve(before * after - (before - after).square() / 2), 1.2).relu()
+
+
+def _favouring_most(likeness: Tensor) -> Tensor:
+    """Weights that add up to 1. Where nothing is alike, the first wins."""
+    first = per_channel(likeness, 0.01, *[0] * (int(likeness.shape[1]) - 1))
+    weights = (likeness / (likeness.amax(1, keepdim=True) + 1e-7) + first).square().square().square()
+    return weights / weights.sum(1, keepdim=True)
+
+
+def _searched(residuals: Pair, reach: int, step: int) -> Tensor:
+    """The flow between them, to the nearest step."""
+    shifts = tuple(sorted(((x * step, y * step) for x, y in square(reach)), key=lambda shift: math.hypot(*shift)))
+    early, late = gaussian(halve(torch.cat(residuals, 1)), 0.35 * step).chunk(2, 1)
+    before = shifted(early, [(-(x // 2), -(y // 2)) for x, y in shifts])
+    after = shifted(late, [(x - x // 2, y - y // 2) for x, y in shifts])
+    # Along a line any shift matches, and the shortest is taken.
+    preference = per_channel(before, *(1 / (1 + 0.008 * (x * x + y * y)) for x, y in shifts))
+    found = combined(_favouring_most(_likeness(before, after) * preference), shift_table(before, shifts))
+    return resize(found * 2, size_of(residuals.early))
+
+
+def _best_of(residuals: Pair, bundle: Tensor) -> Tensor:
+    likeness = _likeness(sample_along(residuals.early, bundle, [-0.5]), sample_along(residuals.late, bundle, [0.5]))
+    return mix(bundle, resize(_favouring_most(likeness), size_of(bundle)))
+
+
+def _refined(residuals: Pair, flow: Tensor) -> Tensor:
+    return flow + resize_flow(residual_flow(*residuals.warped([flow * -0.5, flow * 0.5]), 2.5, 5e-6), size_of(flow))

@@ -1,7 +1,7 @@
 """The frames that the filter returns, at the source's own size. Nothing here has weights.
 
 Takes   source frames at their own size, level 2's frames and kernels, and level 3's blend
-Gives   luma (1, height, width) and chroma (2, its own size)
+Gives   luma (1, height, width) and chroma (2, its own size); alpha (1, height, width), where the clip has it
 
     upsampling.py   a large frame: the source, plus level 2's correction enlarged
     partial.py      with `deblur` below 1: the sharp frame with a shorter blur

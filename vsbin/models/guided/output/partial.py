@@ -9,7 +9,10 @@ from vsbin.stream.plan import PICTURE, SETTING, SMALL, taps
 
 
 @step(
-    reads=taps("fine_deblur", "luma chroma path bend") + taps(SMALL, "luma chroma") + taps(SETTING, "deblur"),
+    reads=taps("restored", "luma chroma")
+    + taps("fine_deblur", "path bend")
+    + taps(SMALL, "luma chroma")
+    + taps(SETTING, "deblur"),
     gives=PICTURE,
 )
 def partial_deblur(given: Given) -> Outputs:
@@ -17,7 +20,7 @@ def partial_deblur(given: Given) -> Outputs:
     left = 1 - given(SETTING, "deblur")
 
     def reblurred(plane: str) -> Tensor:
-        sharp = given("fine_deblur", plane)
+        sharp = given("restored", plane)
         whole = Kernel(given("fine_deblur", "path"), given("fine_deblur", "bend")).resized(size_of(sharp))
         shorter = Kernel(whole.path * left, whole.bend * left * left)
         # What the whole blur fails to explain, such as grain, returns with it. So a share of 0 gives the source.

@@ -1,4 +1,4 @@
-"""The pictures and outlines that synthetic layers are cut from."""
+"""The pictures that synthetic layers are cut from."""
 
 import string
 from functools import lru_cache
@@ -12,13 +12,14 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
+from vsbin.colour import ycc_from_rgb
 from vsbin.errors import Refusal
 from vsbin.training.sources import Footage, Pixels, Sources, read_photo, shrink
 
 TEXTURE_SIZE = 320
 # Short sides, in pixels.
 LARGEST_PHOTO, LARGEST_STILL = 1280, 360
-STILLS = 16
+STILLS = 4
 DEFOCUSED_SHARE = 0.14
 
 
@@ -26,9 +27,12 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
+def normal(rng: Generator, *shape: int) -> Tensor:
+    return torch.from_numpy(rng.standard_normal(shape, np.float32))
+
+
 def smooth_noise(rng: Generator, channels: int, cells: int, size: int) -> Tensor:
-    noise = torch.from_numpy(rng.standard_normal((1, channels, cells, cells), np.float32))
-    return F.interpolate(noise, (size, size), mode="bicubic", align_corners=True)[0]
+    return F.interpolate(normal(rng, 1, channels, cells, cells), (size, size), mode="bicubic", align_corners=True)[0]
 
 
 def texture(rng: Generator, sources: Sources) -> Tensor:
@@ -46,55 +50,37 @@ def texture(rng: Generator, sources: Sources) -> Tensor:
         # Defocus is soft in every direction, and is no motion blur.
         picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), log_uniform(rng, 0.7, 3.5)), np.uint8)
     if rng.random() < 0.15:
-        picture = _scribbled(rng, picture.copy(), tuple(rng.uniform(0, 255, 3)))
+        picture = scribbled(rng, picture.copy(), tuple(rng.uniform(0, 255, 3)))
     rgb = torch.from_numpy(np.ascontiguousarray(picture)).permute(2, 0, 1) / 255
     if rng.random() < 0.3:
         rgb = rgb[rng.permutation(3).tolist()]
     return (rgb ** log_uniform(rng, 0.7, 1.4) * rng.uniform(0.6, 1.15)).clamp(0, 1)
 
 
-def outline(rng: Generator) -> Tensor:
-    """A layer's opacity, (1, size, size): blobs, a polygon with limbs, balls and rings, or strokes and words."""
+def painted(rng: Generator, sources: Sources, opacity: Tensor, translucent_share: float) -> Tensor:
+    """RGB, then the opacity. It is white, black, of any one colour, or textured."""
     style = rng.random()
-    if style < 0.4:
-        field = smooth_noise(rng, 1, int(rng.integers(5, 16)), TEXTURE_SIZE) - rng.uniform(0, 0.9)
-        return (field * log_uniform(rng, 6, 40) + 0.5).clamp(0, 1)
-    mask = np.zeros((TEXTURE_SIZE, TEXTURE_SIZE), np.uint8)
-    if style < 0.78:
-        centre = TEXTURE_SIZE / 2 + rng.uniform(-40, 40, 2)
-        corners = centre + rng.normal(0, rng.uniform(12, 60), (int(rng.integers(3, 9)), 2))
-        cv2.fillConvexPoly(mask, cv2.convexHull(corners.astype(np.int32)), (255,), cv2.LINE_AA)
-        for _ in range(rng.integers(5)):
-            tip = centre + rng.normal(0, 70, 2)
-            width = int(log_uniform(rng, 1, 24))
-            cv2.line(mask, centre.astype(int).tolist(), tip.astype(int).tolist(), (255,), width, cv2.LINE_AA)
-    elif style < 0.9:
-        return balls_and_rings(rng)
-    else:
-        _scribbled(rng, mask, (255,))
-    return torch.from_numpy(mask)[None] / 255
+    colour = (
+        [rng.uniform(0.8, 1)] * 3 if style < 0.45 else [0.05] * 3 if style < 0.58 else rng.uniform(0, 1, 3).tolist()
+    )
+    plain = torch.tensor(colour).view(3, 1, 1).expand(3, TEXTURE_SIZE, TEXTURE_SIZE)
+    opacity = opacity * (rng.uniform(0.25, 0.8) if rng.random() < translucent_share else 1)
+    return torch.cat([texture(rng, sources) if style > 0.87 else plain, opacity])
 
 
-def balls_and_rings(rng: Generator) -> Tensor:
-    mask = np.zeros((TEXTURE_SIZE, TEXTURE_SIZE), np.uint8)
-    ball_share = rng.uniform(0.6, 1.2)
-    for _ in range(rng.integers(4, 16)):
-        is_ball = rng.random() < ball_share
-        radius = int(rng.integers(2, 9) if is_ball else rng.integers(15, 70))
-        width = cv2.FILLED if is_ball else int(rng.integers(1, 4))
-        cv2.circle(mask, rng.integers(70, 250, 2).tolist(), radius, (255,), width, cv2.LINE_AA)
-    return torch.from_numpy(mask)[None] / 255
+def outlined(paint: Tensor) -> Tensor:
+    """With a black edge, as subtitles have."""
+    wider = F.max_pool2d(paint[3:], 3, 1, 1)
+    return torch.cat([paint[:3] * paint[3:] / (wider + 1e-6), wider])
 
 
-def lettering(rng: Generator) -> Tensor:
-    """The opacity of a few lines of text, (1, size, size)."""
-    mask = np.zeros((TEXTURE_SIZE, TEXTURE_SIZE), np.uint8)
-    for _ in range(rng.integers(1, 4)):
-        words = "".join(rng.choice(list(string.ascii_letters + string.digits + " " * 12), int(rng.integers(4, 20))))
-        scale, font = log_uniform(rng, 0.3, 1.6), int(rng.choice([0, 2, 3, 4]))
-        origin = (int(rng.integers(70, 150)), int(rng.integers(115, 220)))
-        cv2.putText(mask, words, origin, font, scale, (255,), max(round(scale * rng.uniform(0.5, 3)), 1), cv2.LINE_AA)
-    return torch.from_numpy(mask)[None] / 255
+def recoloured(rng: Generator, picture: Tensor, level: float, contrast: float) -> Tensor:
+    """Of a new hue, with its luma about `level` and this share of its contrast."""
+    matrix = torch.from_numpy(ycc_from_rgb())
+    ycc = torch.einsum("yc,chw->yhw", matrix, picture[:3])
+    ycc = (ycc - ycc.mean((1, 2), keepdim=True)) * torch.tensor([contrast, *[rng.uniform(0, 1)] * 2]).view(3, 1, 1)
+    ycc += torch.tensor([level, *rng.uniform(-0.22, 0.22, 2).tolist()]).view(3, 1, 1)
+    return torch.cat([torch.einsum("cy,yhw->chw", matrix.inverse(), ycc).clamp(0, 1), picture[3:]])
 
 
 @lru_cache(maxsize=256)
@@ -112,8 +98,10 @@ def _still(footage: Footage, number: int) -> Pixels:
 
 
 def _crop(rng: Generator, sources: Sources) -> Pixels:
-    if sources.footage and (not sources.photos or rng.random() < 0.08):
-        picture = _still(sources.footage[rng.integers(len(sources.footage))], int(rng.integers(STILLS)))
+    # Video that is not sharp would put blur into the truth, so it serves only where there is nothing else.
+    clips = sources.footage or ([] if sources.photos else sources.videos)
+    if clips and (not sources.photos or rng.random() < 0.08):
+        picture = _still(clips[rng.integers(len(clips))], int(rng.integers(STILLS)))
     else:
         picture = _photo(sources.photos[rng.integers(len(sources.photos))])
     height, width = picture.shape[:2]
@@ -150,7 +138,7 @@ def _cartoon(rng: Generator, picture: Pixels) -> Pixels:
     return np.asarray(cv2.GaussianBlur(flat, (0, 0), 0.6), np.uint8)
 
 
-def _scribbled(rng: Generator, canvas: Pixels, colour: tuple[float, ...]) -> Pixels:
+def scribbled(rng: Generator, canvas: Pixels, colour: tuple[float, ...]) -> Pixels:
     for _ in range(rng.integers(3, 10)):
         start, end = rng.integers(TEXTURE_SIZE, size=(2, 2)).tolist()
         width = int(rng.integers(1, 4))

@@ -11,11 +11,11 @@ from torch import Tensor
 from vsbin.errors import Refusal
 from vsbin.models.paper.network import PaperBIN, Pyramid
 from vsbin.training.exposures import Exposed
-from vsbin.training.loop import Task
+from vsbin.training.optimiser import AdaMax, Optimiser
+from vsbin.training.task import Batch, Task
 
 BATCH = 2
 CROP = 256
-RATE = 1e-3
 EPOCHS, FINE_TUNING_EPOCHS = 40, 5
 EPSILON = 1e-3
 VALIDATION_SAMPLES = 8
@@ -27,7 +27,7 @@ def _charbonnier(difference: Tensor) -> Tensor:
 
 def pyramid_losses(pyramid: Pyramid, sharp: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Equations 12 and 13, for one time step. `sharp` has two frames for each blurry one."""
-    pixel = cycle = torch.zeros((), device=sharp[0].device)
+    pixel = cycle = sharp[0].new_zeros(())
     for level in range(1, len(pyramid)):
         again = pyramid[level + 2] if level + 2 < len(pyramid) else []
         for item, frame in enumerate(pyramid[level]):
@@ -40,6 +40,8 @@ def pyramid_losses(pyramid: Pyramid, sharp: Sequence[Tensor]) -> tuple[Tensor, T
 
 
 class PaperTask(Task):
+    rate, averaged_share = 1e-3, 0
+
     def __init__(
         self, model: PaperBIN, clips: list[Exposed], validation: list[Exposed], cycle_loss: bool, crop: int = CROP
     ) -> None:
@@ -56,11 +58,11 @@ class PaperTask(Task):
             raise Refusal(f"no clip is long enough: BIN{self._model.scale} needs {8 * self._span + 3} frames of one")
         return windows
 
-    def optimisers(self) -> list[torch.optim.Optimizer]:
-        return [torch.optim.Adamax(self.module.parameters(), RATE, (0.9, 0.999))]
+    def optimiser(self) -> Optimiser:
+        return AdaMax(self.module)
 
-    def rate_factor(self, step: int, steps: int) -> float:
-        return 1 if step * (EPOCHS + FINE_TUNING_EPOCHS) < steps * EPOCHS else 0.2
+    def rate_factor(self, step: int, progress: float) -> float:
+        return 1 if progress < EPOCHS / (EPOCHS + FINE_TUNING_EPOCHS) else 0.2
 
     def _sample(self, rng: Generator, clip: Exposed, start: int) -> Tensor:
         """The blurry frames, then the sharp ones."""
@@ -70,21 +72,24 @@ class PaperTask(Task):
         # Time, then height, then width.
         flips = tuple(axis for axis in range(3) if rng.random() < 0.5)
         frames = np.concatenate([np.flip(run[:, *area], flips) for run in runs])
-        return torch.from_numpy(frames).to(self.device).permute(0, 3, 1, 2) / 255
+        return torch.from_numpy(frames).permute(0, 3, 1, 2) / 255
 
-    def loss(self, rng: Generator) -> Tensor:
-        """Equation 11, over two time steps."""
+    def draw(self, rng: Generator, progress: float) -> Batch:
         picks = rng.integers(len(self._windows), size=BATCH)
-        frames = torch.stack([self._sample(rng, *self._windows[pick]) for pick in picks], 1).unbind()
+        return {"frames": torch.stack([self._sample(rng, *self._windows[pick]) for pick in picks], 1)}
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Equation 11, over two time steps."""
+        frames = batch["frames"].unbind()
         blurry, sharp = frames[: self._span], frames[self._span :]
         losses = [pyramid_losses(pyramid, sharp[2 * time :]) for time, pyramid in enumerate(self._model(blurry))]
         return torch.stack([pixel + cycle * self._cycle_loss for pixel, cycle in losses]).mean()
 
     def validate(self) -> dict[str, float]:
-        rng = np.random.default_rng(0)
+        rng, device = np.random.default_rng(0), next(self._model.parameters()).device
         scores = []
         for pick in rng.permutation(len(self._validation))[:VALIDATION_SAMPLES]:
-            frames = self._sample(rng, *self._validation[pick])[:, None].unbind()
+            frames = self._sample(rng, *self._validation[pick]).to(device)[:, None].unbind()
             pyramid, sharp = self._model(frames[: self._span])[1], frames[self._span + 2 :]
             top_levels = sorted((self._model.scale - 1, self._model.scale), key=lambda level: level % 2)
             errors = [(pyramid[level][0] - sharp[level]).square().mean().item() for level in top_levels]

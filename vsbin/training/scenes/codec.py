@@ -11,6 +11,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
+from vsbin.colour import ycc_from_rgb
+from vsbin.models.operators.sampling import halve
+
 HEVC_SHARE = 0.2
 QUALITIES = (14, 28)
 SHOTS_PER_ENCODE = 8
@@ -19,13 +22,23 @@ SHOTS_PER_ENCODE = 8
 Planes = tuple[Tensor, Tensor]
 
 
+def as_ycc(rgb: Tensor) -> Tensor:
+    return torch.einsum("yc,nchw->nyhw", torch.from_numpy(ycc_from_rgb()), rgb).contiguous()
+
+
+def as_planes(rgb: Tensor) -> Planes:
+    """4:2:0."""
+    ycc = as_ycc(rgb)
+    return ycc[:, :1], halve(ycc[:, 1:])
+
+
 def delivered(rng: Generator, shots: Sequence[Planes], are_compressed: Sequence[bool]) -> list[Planes]:
-    results = []
-    for group in batched(zip(shots, are_compressed, strict=True), SHOTS_PER_ENCODE):
-        codes = to_codes(*map(torch.stack, zip(*(planes for planes, _ in group), strict=True)))
-        ways = [list(zip(*from_codes(*planes), strict=True)) for planes in (codes, compressed(rng, *codes))]
-        results += [ways[is_compressed][row] for row, (_, is_compressed) in enumerate(group)]
-    return results
+    codes = [to_codes(*planes) for planes in shots]
+    for group in batched(np.flatnonzero(are_compressed).tolist(), SHOTS_PER_ENCODE):
+        stacked = map(torch.stack, zip(*(codes[number] for number in group), strict=True))
+        for number, luma, chroma in zip(group, *compressed(rng, *stacked), strict=True):
+            codes[number] = luma, chroma
+    return [from_codes(*planes) for planes in codes]
 
 
 def to_codes(luma: Tensor, chroma: Tensor) -> Planes:

@@ -1,0 +1,25 @@
+"""Follows the flow from a frame to those a few frames away, one pair of frames at a time."""
+
+import torch
+from torch import Tensor
+
+from vsbin.models.steps import Given
+from vsbin.stream.plan import Tap, taps
+
+
+def chain_reads(radius: int) -> tuple[Tap, ...]:
+    return taps("flow", "flows valid", *range(-radius, radius))
+
+
+def link(given: Given, distance: int) -> tuple[Tensor, Tensor]:
+    """The flow from the frames one nearer to those at `distance`, and whether the shot has those.
+
+    Both are batches: all the earlier frames, then all the later ones.
+    """
+    flows = given("flow", "flows", -distance)[:, 2:], given("flow", "flows", distance - 1)[:, :2]
+    return torch.cat(flows), given.batch("flow", "valid", -distance, distance - 1)
+
+
+def twice(batch: Tensor) -> Tensor:
+    """Something of the frame itself, to go with such a batch."""
+    return torch.cat([batch, batch])
