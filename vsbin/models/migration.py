@@ -68,6 +68,7 @@ def migrated(options: Mapping[str, Any], stored: Weights) -> tuple[Config, Weigh
         fine_blocks=options["polishes"],
         chroma_blocks=int(options["colour_polish"] and options["witnesses"]),
         neighbour_term=options["witnesses"],
+        bicubic_neighbours=options["witnesses"],
         fusion_radius=0,
         fusion_width=0,
         fusion_blocks=0,

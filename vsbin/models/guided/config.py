@@ -25,6 +25,8 @@ class Config:
     chroma_blocks: int
     # Whether each block also fits the two neighbouring frames, which triples its blurring.
     neighbour_term: bool
+    # Whether those two are sampled bicubically, which is sharper and slower than bilinearly.
+    bicubic_neighbours: bool
     # The fusion: the deblurred frames that it reads on each side, its ConvLSTM's width, and the blocks after it.
     fusion_radius: int
     fusion_width: int
@@ -45,6 +47,7 @@ DEFAULT = Config(
     fine_blocks=2,
     chroma_blocks=1,
     neighbour_term=True,
+    bicubic_neighbours=True,
     fusion_radius=3,
     fusion_width=16,
     fusion_blocks=1,
@@ -62,6 +65,7 @@ FAST = Config(
     fine_blocks=1,
     chroma_blocks=0,
     neighbour_term=False,
+    bicubic_neighbours=False,
     fusion_radius=2,
     fusion_width=16,
     fusion_blocks=0,

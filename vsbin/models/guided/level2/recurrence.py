@@ -32,6 +32,7 @@ class Recurrence(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.has_data_term, widths = config.neighbour_term, config.deblur_widths
+        self.sampling = "bicubic" if config.bicubic_neighbours else "bilinear"
         self.memory = Memory(SUMMARY_WIDTH, SUMMARY_WIDTH)
         candidates = DECONVOLUTION_CANDIDATES + 5 + self.has_data_term * DATA_TERM_CANDIDATES
         carried = [2 * SUMMARY_WIDTH, *[widths[0]] * config.coarse_blocks][: config.coarse_blocks]
@@ -42,8 +43,7 @@ class Recurrence(nn.Module):
 
     def forward(self, given: Given, context: FrameContext, conditioning: Conditioning) -> tuple[Estimate, Neighbours]:
         own, theirs, blurry = Estimate.first(given, 0), Estimate.first(given, -1, 1), context.half.current
-        # A data term would take the softness of bilinear sampling for blur.
-        neighbours = Neighbours.aligned(context, theirs, own, "bicubic" if self.has_data_term else "bilinear")
+        neighbours = Neighbours.aligned(context, theirs, own, self.sampling)
         hidden = self.memory.recall(warp(theirs.features, halve(neighbours.flows) / 2), own.features)
         estimate = own._replace(features=torch.cat([own.features.to(hidden.dtype), hidden], 1))
 
