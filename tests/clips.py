@@ -21,6 +21,10 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the folder of sha
 WIDTH, HEIGHT = 96, 64
 
 
+def known_failure(reason, *values):
+    return pytest.param(*values, marks=pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+
+
 @cache
 def painting(seed=0):
     """Overlapping discs and boxes, twice the size that they are filmed at. RGB from 0.15 to 0.85."""

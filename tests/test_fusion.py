@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import vapoursynth as vs
-from clips import all_samples, angles, as_users_run_it, clip_of, clip_psnr, film, interpolate, psnr
+from clips import all_samples, angles, as_users_run_it, clip_of, clip_psnr, film, interpolate, known_failure, psnr
 
 from vsbin.models.guided.level2.fusion import Fusion
 
@@ -51,10 +51,13 @@ def test_nothing_is_pasted_in_from_another_moment():
     assert abs((result - plain)[spot].mean()) < 0.01
 
 
-def test_one_smeared_frame_of_a_sharp_shot_is_mended_unless_the_shutter_is_given_as_0():
-    truth = filmed(lambda time: (8 * time, 2 * time), 0)
+@pytest.mark.parametrize(
+    ("across", "down", "smear"), [(8, 2, 7), known_failure("it opens the shutter of a whole slow shot", 3, 1, 9)]
+)
+def test_one_smeared_frame_of_a_sharp_shot_is_mended_unless_the_shutter_is_given_as_0(across, down, smear):
+    truth = filmed(lambda time: (across * time, down * time), 0)
     frames = truth.copy()
-    frames[MIDDLE] = filmed(lambda time: (8 * MIDDLE + 7 * (time - MIDDLE), 2 * MIDDLE), 1)[MIDDLE]
+    frames[MIDDLE] = filmed(lambda time: (across * MIDDLE + smear * (time - MIDDLE), down * MIDDLE), 1)[MIDDLE]
     source, truth = (clip_of(each, vs.YUV420P8) for each in (frames, truth))
     result = as_users_run_it(source, factor=1)
     assert not angles(result).any()
@@ -74,16 +77,22 @@ def test_grain_does_not_freeze():
     assert np.corrcoef(first[:, 20:-16].ravel(), second[:, 16:-20].ravel())[0, 1] < 0.5
 
 
-def test_white_that_shakes_over_black_is_deblurred_and_does_not_break_up():
+def title(time):
     sheet = np.zeros(SIZE[::-1], np.uint8)
     cv2.putText(sheet, "Mill 8", (18, 70), cv2.FONT_HERSHEY_SIMPLEX, 1.4, 255, 4, cv2.LINE_AA)
+    return cv2.warpAffine(np.float32(sheet / 255), np.c_[np.eye(2), np.multiply(shaking(time), 0.7)], SIZE)
 
-    def title(time):
-        return cv2.warpAffine(np.float32(sheet / 255), np.c_[np.eye(2), np.multiply(shaking(time), 0.7)], SIZE)
 
+def bars(time):
+    (y, x), (across, down) = np.mgrid[: SIZE[1], : SIZE[0]], np.multiply(shaking(time), 0.7)
+    return (((x + across) % 17 < 6) & ((y + down) % 44 < 28)).astype(float)
+
+
+@pytest.mark.parametrize("scene", [title, known_failure("repeating bars gain only 1.8 dB", bars)])
+def test_white_that_shakes_over_black_is_deblurred_and_does_not_break_up(scene):
     moments = np.linspace(-0.33, 0.33, 21)
-    blurred = np.stack([[np.mean([title(t + each) for each in moments], 0) ** (1 / 2.2)] * 3 for t in range(LENGTH)])
+    blurred = np.stack([[np.mean([scene(t + each) for each in moments], 0) ** (1 / 2.2)] * 3 for t in range(LENGTH)])
     result = all_samples(as_users_run_it(clip_of(blurred), factor=1, shutter=240)).reshape(blurred.shape)
     assert np.abs(result - 0.5).max() < 1.5
-    truth = np.stack([[title(time)] for time in range(LENGTH)])
+    truth = np.stack([[scene(time)] for time in range(LENGTH)])
     assert psnr(result.clip(0, 1), truth) > psnr(blurred, truth) + 2

@@ -8,7 +8,19 @@ import numpy as np
 import pytest
 import torch
 import vapoursynth as vs
-from clips import ROOT, all_samples, blurry_clip, clip_of, film, interpolate, painting, psnr, write_frames, write_video
+from clips import (
+    ROOT,
+    all_samples,
+    blurry_clip,
+    clip_of,
+    film,
+    interpolate,
+    known_failure,
+    painting,
+    psnr,
+    write_frames,
+    write_video,
+)
 from safetensors.torch import save_file
 from torch.utils._python_dispatch import TorchDispatchMode
 from torchvision.models.optical_flow import raft_small
@@ -115,7 +127,15 @@ def test_a_killed_run_resumes_exactly_and_stages_can_be_skipped(whole_run, tmp_p
 
 @pytest.mark.parametrize(
     ("stage", "steps", "fall"),
-    [("matcher", 30, 0.4), ("shutter", 100, 2), ("linear_light", 40, 0.1), ("pyramid", 15, 2), ("fusion", 20, 0.5)],
+    [
+        ("matcher", 30, 0.4),
+        ("shutter", 100, 2),
+        ("linear_light", 40, 0.1),
+        ("pyramid", 15, 2),
+        ("fusion", 20, 0.5),
+        known_failure("it falls by only 0.56 in so few steps", "shutter", 30, 2),
+        known_failure("it falls by only 0.05 in so few steps", "linear_light", 20, 0.1),
+    ],
 )
 def test_each_task_learns(stage, steps, fall, whole_run, monkeypatch):
     """From random weights, on one batch. A step that teaches nothing leaves the loss where it was."""
