@@ -10,7 +10,7 @@ from torch import Tensor
 
 from vsbin.models.flow.chain import link, twice
 from vsbin.models.flow.lucas_kanade import refined
-from vsbin.models.guided.level2.neighbours import SPREAD_TAPS
+from vsbin.models.guided.level2.neighbours import roughly_blurred
 from vsbin.models.operators.gates import ramp
 from vsbin.models.operators.sampling import (
     fine_detail,
@@ -20,7 +20,6 @@ from vsbin.models.operators.sampling import (
     length,
     resize,
     resize_flow,
-    sample_along,
     size_of,
     warp,
 )
@@ -56,7 +55,7 @@ def aligned_neighbours(given: Given, radius: int) -> list[Aligned]:
     half, size = halve(luma), size_of(path)
     chroma, slopes = twice(resize(given("deconvolved", "chroma"), size)), gradient(gaussian(half, 1.0))
     # What is left of the blurry frame once the frame's own estimate is blurred again.
-    unexplained = _blurred(half, path) - twice(halve(given(SMALL, "luma")))
+    unexplained = roughly_blurred(half, path) - twice(halve(given(SMALL, "luma")))
     own = torch.cat([fine_detail(half), halve(fine_detail(luma).abs()), _along(slopes, path), unexplained], 1)
 
     found, flow = [], torch.zeros_like(path)
@@ -77,8 +76,8 @@ def aligned_neighbours(given: Given, radius: int) -> list[Aligned]:
         full, colour = (warped - luma) * resize(gate, size_of(luma)), (their_chroma - chroma) * gate
         change = halve(full)
         # However much sharper it is, a neighbour that matches differs little once it has the frame's blur.
-        unmatched = _blurred(change, path)
-        details = torch.cat([change, unmatched, _blurred(change, their_path), gaussian(change, LOW_SIGMA)], 1)
+        unmatched = roughly_blurred(change, path)
+        details = torch.cat([change, unmatched, roughly_blurred(change, their_path), gaussian(change, LOW_SIGMA)], 1)
         pictures = [
             own,
             details,
@@ -98,10 +97,6 @@ def _prior(unmatched: Tensor, lengths: Tensor, gate: Tensor) -> Tensor:
     own, theirs = halve(lengths).chunk(2, 1)
     mismatch = 1 + gaussian(halve(unmatched.square()), 1.5) / MISMATCH**2
     return 2 * torch.log(own / (theirs + 1) / mismatch * halve(gate) + 1e-2)
-
-
-def _blurred(plane: Tensor, path: Tensor) -> Tensor:
-    return sample_along(plane, path, SPREAD_TAPS).mean(1, keepdim=True)
 
 
 def _along(slopes: Tensor, path: Tensor) -> Tensor:

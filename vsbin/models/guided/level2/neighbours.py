@@ -21,6 +21,11 @@ DATA_TERM_CANDIDATES = 4
 SPREAD_TAPS = (-0.375, -0.125, 0.125, 0.375)
 
 
+def roughly_blurred(plane: Tensor, path: Tensor) -> Tensor:
+    """Along a straight path, with fewer taps than a kernel has."""
+    return sample_along(plane, path, SPREAD_TAPS).mean(1, keepdim=True)
+
+
 def side_by_side(pairs: Tensor) -> Tensor:
     """From a batch of neighbours to channels."""
     return torch.cat(pairs.chunk(2), 1)
@@ -61,7 +66,7 @@ class Neighbours(NamedTuple):
         """Each neighbour's residual, and the same spread back along its path."""
         reblurred, excess = self.kernel.blur_with_excess(torch.cat([sharp.detach()] * 2))
         residual = (self.blurry - reblurred - (excess.unflatten(0, (2, -1)) * linear).flatten(0, 1)) * self.valid
-        spread = sample_along(residual, self.kernel.path, SPREAD_TAPS).mean(1, keepdim=True)
+        spread = roughly_blurred(residual, self.kernel.path)
         return side_by_side(torch.cat([residual, spread * 2], 1))
 
     def kernel_hints(self, path: Tensor) -> Kernel:
