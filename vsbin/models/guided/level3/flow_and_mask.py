@@ -39,7 +39,7 @@ class FlowAndMask(nn.Module):
         super().__init__()
         self.is_coarse = config.coarse_motion
         self.net = UNet(8, sum(self.OUTPUTS), config.mask_widths, carried=18)
-        self.refinement = Refinement(config.refinement_widths, carried=config.mask_widths[0])
+        self.refinement = Refinement(config)
 
     def declare(self) -> list[Declared]:
         @step(reads=self.READS + Refinement.READS, gives=Blend._fields)

@@ -1,12 +1,12 @@
 """Level 3's second U-Net, which looks at the frame that the first would make, and corrects it."""
 
-from collections.abc import Sequence
 from functools import reduce
 
 import torch
 from torch import Tensor, nn
 
 from vsbin.models.flow.lucas_kanade import residual_flow
+from vsbin.models.guided.config import Config
 from vsbin.models.guided.level3.blend import Blend
 from vsbin.models.guided.level3.layer_candidates import Layers
 from vsbin.models.guided.level3.pair import Pair
@@ -29,12 +29,14 @@ class Refinement(nn.Module):
         + taps("overlay_picture", "luma")
     )
     CANDIDATES, CUES = 3 + Layers.CANDIDATES, 9
-    # The candidates' weights, the luma residual, two corrections to each flow, the masks, and the chroma's weight.
-    OUTPUTS = (2, 1, Layers.CANDIDATES, 4, 1, 2, 1, 2, 1, 2, 1)
+    # The candidates' weights, the luma residual, two corrections to each flow and the masks. Then the weights of the
+    # chroma's candidate, and of a caption that changes.
+    OUTPUTS = (2, 1, Layers.CANDIDATES, 4, 1, 2, 1, 2, 1, 2, 2)
 
-    def __init__(self, widths: Sequence[int], carried: int) -> None:
+    def __init__(self, config: Config) -> None:
         super().__init__()
-        self.net = UNet(self.CANDIDATES + self.CUES, sum(self.OUTPUTS), widths, carried)
+        self.sampling = "bicubic" if config.bicubic_neighbours else "bilinear"
+        self.net = UNet(self.CANDIDATES + self.CUES, sum(self.OUTPUTS), config.refinement_widths, config.mask_widths[0])
 
     def forward(self, given: Given, lumas: Pair, flows: Pair, masks: Tensor, features: Tensor) -> Blend:
         """The flows, masks and features are the first U-Net's. Its first mask is still a logit."""
@@ -46,7 +48,7 @@ class Refinement(nn.Module):
         warped, covered = lumas.warped(full), Pair(still, still).warped(full)
         picture = warped.mixed(resize(torch.sigmoid(logit.detach()), size))
 
-        layers = Layers(given, lumas)
+        layers = Layers(given, lumas, self.sampling)
         rivals = [Pair.read(given, SMALL, "luma").mixed(time), gaussian(picture, 1.4)]
         candidates = torch.cat([warped.gap, torch.cat(rivals, 1) - picture, *layers.candidates(picture)], 1)
         cues = compress(torch.cat([candidates, gradient(picture), fine_detail(picture)], 1))
@@ -54,12 +56,13 @@ class Refinement(nn.Module):
         colour = resize(compress(colour_gap.abs().sum(1, keepdim=True), 60), size)
         answer = self.net([cues, still, *covered, still_sides, colour], features)[0].split(self.OUTPUTS, 1)
         of_frames, of_blur, of_layers, residual, rematch_first, step_first, rematch_second, step_second = answer[:8]
-        lean, stillness, of_chroma = answer[8:]
+        lean, stillness, shares = answer[8:]
+        of_chroma, of_caption = (shares * 2).clamp(-0.25, 1).chunk(2, 1)
 
         gate, left = given("stillness", "gate"), residual_flow(*warped)
         to_first = flows.early.addcmul(left, rematch_first).addcmul(step_first, gate)
         to_second = flows.late.addcmul(left, rematch_second).addcmul(step_second, gate)
-        chroma = (of_chroma * 2).clamp(-0.25, 1) * chroma
+        chroma = of_chroma * chroma
 
         enlarged = resize(torch.cat([logit + 3 * lean, stillness, others], 1), size)
         logit, keep, avoid, others = enlarged.split([1, 1, 1, 3], 1)
@@ -69,6 +72,7 @@ class Refinement(nn.Module):
         low, high = (reduce(extreme, pictures).detach() for extreme in (torch.minimum, torch.maximum))
         weights = torch.cat([of_frames, of_blur * gate, of_layers], 1)
         corrected = (mixed + weigh(candidates, weights * 2)).clamp(low - OVERSHOOT, high + OVERSHOOT)
+        corrected = corrected.lerp(layers.opaque, layers.on_layer(picture))
         confidence = resize(given("overlay_confidence", "confidence"), size)
         corrected = corrected.lerp(given("overlay_picture", "luma"), confidence)
 
@@ -77,6 +81,8 @@ class Refinement(nn.Module):
             0, 1
         )
         keep = torch.maximum(torch.sigmoid(8 * keep + 1) * still, is_frozen)
+        # A caption that comes or goes dissolves where it stands.
+        keep = keep.addcmul(1 - keep, resize(of_caption, size) * still_sides.amax(1, keepdim=True))
         unwarped = torch.cat([1 - time, time, torch.zeros_like(time)], 1)
         luma = (corrected - mixed + luma_residual(residual * gate)) * (1 - keep)
         return Blend(to_first, to_second, torch.cat([mask, others.lerp(unwarped, keep)], 1), luma, chroma)

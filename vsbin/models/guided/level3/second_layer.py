@@ -8,15 +8,14 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from vsbin.models.flow.lucas_kanade import residual_flow
+from vsbin.models.flow.prevailing import background_flows, mean_shifted
 from vsbin.models.flow.search import shift_table
 from vsbin.models.guided.level3.pair import Pair
 from vsbin.models.operators.constants import per_channel
 from vsbin.models.operators.sampling import (
     combined,
-    cross,
     gaussian,
     halve,
     mix,
@@ -34,8 +33,8 @@ from vsbin.stream.plan import SMALL, taps
 # The searches: how far each reaches, in steps, and a step in quarter-size pixels. Fast things are looked for up to
 # 32 pixels a frame from the background's motion, and scrolling text more finely, up to 12 from rest.
 FROM_BACKGROUND, FROM_REST = (4, 2), (3, 1)
-# The neighbours whose flow a pixel may take, at half size. A line of text moves as one.
-PROPAGATION = ((0, 0), *cross(12))
+# A pixel keeps a flow of its own only if that matches this many times as well as the one shared round about.
+SHARED_PREFERENCE = 4
 
 
 def minmod(first: Tensor, second: Tensor) -> Tensor:
@@ -46,19 +45,12 @@ def minmod(first: Tensor, second: Tensor) -> Tensor:
 @step(reads=taps(SMALL, "luma", -1, 0, 1) + taps("flow", "flows", -1, 0), gives=("luma", "flows"))
 def motion_residual(given: Given) -> Outputs:
     """`flows` are the background's, at an eighth of the size: backward, then forward."""
-    luma = given(SMALL, "luma")
-    flows = _background(torch.cat([given("flow", "flows", -1)[:, 2:], given("flow", "flows")[:, :2]], 1))
+    previous, luma, following = (given(SMALL, "luma", offset) for offset in (-1, 0, 1))
+    flows = torch.cat([given("flow", "flows", -1)[:, 2:], given("flow", "flows")[:, :2]], 1)
+    flows = background_flows(previous, luma, following, halve(halve(flows)) / 4)
     backward, forward = resize(flows * 8, size_of(luma)).chunk(2, 1)
-    left = minmod(luma - warp(given(SMALL, "luma", -1), backward), luma - warp(given(SMALL, "luma", 1), forward))
+    left = minmod(luma - warp(previous, backward), luma - warp(following, forward))
     return {"luma": left, "flows": flows}
-
-
-def _background(flows: Tensor) -> Tensor:
-    """A broad mean, in which what differs from the broad mean counts for little."""
-    small = F.avg_pool2d(flows, 4) / 4
-    weight = 1 / ((small - gaussian(small, 4)).square().sum(1, keepdim=True) + 0.005).square()
-    pooled = gaussian(torch.cat([small * weight, weight], 1), 3)
-    return pooled[:, :-1] / pooled[:, -1:]
 
 
 @step(reads=taps("motion_residual", "luma flows", 0, 1) + taps("flow", "flows"), gives=("flows",))
@@ -72,7 +64,9 @@ def second_layer(given: Given) -> Outputs:
     # Where the layer is bold, the flow itself has followed it.
     forward, backward = given("flow", "flows").chunk(2, 1)
     flow = _refined(residuals, _best_of(residuals, torch.cat([fast, slow, forward, -backward], 1)))
-    flow = _refined(residuals, _best_of(residuals, shifted(flow, PROPAGATION)))
+    # Credits move as one, and a mean over many strokes is more exact than any one stroke.
+    shared = mean_shifted(halve(flow), _likeness_along(residuals, flow) + 1e-9, scale=2, sigma=4, iterations=3)
+    flow = _best_of(residuals, torch.cat([resize(shared, size_of(flow)), flow], 1), SHARED_PREFERENCE, 1)
     return {"flows": torch.cat([background, flow], 1)}
 
 
@@ -100,8 +94,13 @@ def _searched(residuals: Pair, reach: int, step: int) -> Tensor:
     return resize(found * 2, size_of(residuals.early))
 
 
-def _best_of(residuals: Pair, bundle: Tensor) -> Tensor:
-    likeness = _likeness(sample_along(residuals.early, bundle, [-0.5]), sample_along(residuals.late, bundle, [0.5]))
+def _likeness_along(residuals: Pair, bundle: Tensor) -> Tensor:
+    return _likeness(sample_along(residuals.early, bundle, [-0.5]), sample_along(residuals.late, bundle, [0.5]))
+
+
+def _best_of(residuals: Pair, bundle: Tensor, *preferences: float) -> Tensor:
+    likeness = _likeness_along(residuals, bundle)
+    likeness = likeness * per_channel(likeness, *preferences) if preferences else likeness
     return mix(bundle, resize(_favouring_most(likeness), size_of(bundle)))
 
 
