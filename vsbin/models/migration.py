@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vsbin.models.guided.config import Config
+from vsbin.models.guided.config import WORKING_SIDE, Config
 from vsbin.models.guided.level3.refinement import Refinement
 from vsbin.models.guided.network import GuidedBIN
 
@@ -58,6 +58,7 @@ EDGES = {"stem.weight": 1, "carry.weight": 1, "answer.head.weight": 0, "answer.h
 def migrated(options: Mapping[str, Any], stored: Weights) -> tuple[Config, Weights]:
     """`options` has all of OLD_OPTIONS."""
     config = Config(
+        halved_above=WORKING_SIDE,
         matcher_width=0,
         shutter_width=options["state_width"],
         conditioning=options["camera"],

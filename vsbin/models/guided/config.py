@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 
+# A frame is halved until its shorter side is no more than this. Blur and codecs have taken the finer detail already.
+WORKING_SIDE = 600
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """A tuple of widths gives a U-Net's channels on each of its levels."""
 
+    # A frame whose shorter side is above this is halved at least once.
+    halved_above: int
     # Of the learned matcher. With 0, large motion is found by a search that has no weights.
     matcher_width: int
 
@@ -25,7 +30,7 @@ class Config:
     chroma_blocks: int
     # Whether each block also fits the two neighbouring frames, which triples its blurring.
     neighbour_term: bool
-    # Whether those two are sampled bicubically, which is sharper and slower than bilinearly.
+    # Whether neighbours are sampled bicubically there and for the second layer, which is sharper and slower.
     bicubic_neighbours: bool
     # The fusion: the deblurred frames that it reads on each side, its ConvLSTM's width, and the blocks after it.
     fusion_radius: int
@@ -37,6 +42,7 @@ class Config:
 
 
 DEFAULT = Config(
+    halved_above=WORKING_SIDE,
     matcher_width=32,
     shutter_width=24,
     conditioning=True,
@@ -55,6 +61,7 @@ DEFAULT = Config(
     refinement_widths=(32, 48, 64),
 )
 FAST = Config(
+    halved_above=400,
     matcher_width=32,
     shutter_width=24,
     conditioning=False,

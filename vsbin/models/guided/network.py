@@ -22,7 +22,7 @@ from vsbin.models.guided.camera.frame_shutter import frame_shutter_step, structu
 from vsbin.models.guided.camera.linear_light import LinearLightClassifier
 from vsbin.models.guided.camera.noise import NoiseEstimator
 from vsbin.models.guided.camera.shutter import ShutterEstimator
-from vsbin.models.guided.config import Config
+from vsbin.models.guided.config import WORKING_SIDE, Config
 from vsbin.models.guided.level1.intermediate_flow import IntermediateFlow
 from vsbin.models.guided.level2.coarse import CoarseDeblur
 from vsbin.models.guided.level2.fine import FineDeblur
@@ -40,9 +40,6 @@ from vsbin.models.guided.output.velocities import source_velocities, velocities
 from vsbin.models.interface import Network
 from vsbin.models.steps import Declared
 from vsbin.stream.plan import FRAME, SETTING, SHUTTER_ANGLE, SMALL, Branch, Job, Plan, Property, Tap
-
-# A frame is halved until its shorter side is no more than this. Blur and codecs have taken the finer detail already.
-WORKING_SIDE = 600
 
 
 class GuidedBIN(Network):
@@ -74,7 +71,8 @@ class GuidedBIN(Network):
         return alpha.with_alpha(plan)
 
     def plan(self, job: Job) -> Plan:
-        halvings = next(count for count in itertools.count() if job.shorter_side <= WORKING_SIDE << count)
+        least = job.shorter_side > self.config.halved_above
+        halvings = next(count for count in itertools.count(int(least)) if job.shorter_side <= WORKING_SIDE << count)
         shutter, has_overlay = Tap("shutter", "shutter"), Tap("overlay_detection", "is_seen")
         links = {
             "shot_shutter": SETTING if job.shutter_given else "shutter_estimate",
