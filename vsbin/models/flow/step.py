@@ -28,8 +28,10 @@ PROPAGATION = [[(0, 0), *cross(5)]] + [[(0, 0), *cross(8), (3, 3), (-3, 3), (3, 
 
 
 class OpticalFlow(nn.Module):
-    def __init__(self, matcher_width: int) -> None:
+    def __init__(self, matcher_width: int, is_coarse: bool = False) -> None:
+        """Where motion is chosen coarsely and a matcher guides it, the finest level gets one iteration and no more."""
         super().__init__()
+        self.finest_propagated = int(is_coarse and matcher_width > 0)
         self.matcher = Matcher(matcher_width) if matcher_width else None
 
     def declare(self) -> list[Declared]:
@@ -68,7 +70,7 @@ class OpticalFlow(nn.Module):
             if matched is None and number == SEARCHED_AGAIN:
                 rival = _restarted(searched(source, target), restarts[number])
                 flow = _or_rival(source, target, flow, rival, SEARCH_HANDICAP)
-            if number < len(PROPAGATION):
+            if self.finest_propagated <= number < len(PROPAGATION):
                 flow = refined(source, target, best_of(source, target, with_reverse(flow)))
                 flow = best_of(source, target, shifted(flow, PROPAGATION[number]))
         return torch.cat(flow.chunk(2), 1)

@@ -46,7 +46,7 @@ class GuidedBIN(Network):
     def __init__(self, config: Config) -> None:
         super().__init__(**asdict(config))
         self.config = config
-        self.flow = OpticalFlow(config.matcher_width)
+        self.flow = OpticalFlow(config.matcher_width, config.coarse_motion)
         # The camera.
         self.shutter = ShutterEstimator(config.shutter_width)
         self.linear_light = LinearLightClassifier() if config.conditioning else None

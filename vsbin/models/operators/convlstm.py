@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-
-from vsbin.models.operators.sampling import size_of
+from torch.nn import functional as F
 
 
 class State(NamedTuple):
@@ -22,8 +21,24 @@ class ConvLSTM(nn.Module):
     def forward(self, features: Tensor, state: State | None) -> State:
         """Equation 10. No state is the same as one of zeros."""
         if state is None:
-            zeros = features.new_zeros(int(features.shape[0]), self.width, *size_of(features))
-            state = State(zeros, zeros)
+            return self._first(features)
         admit, candidate, forget, emit = self.gates(torch.cat([features, state.hidden], 1)).chunk(4, 1)
-        cell = state.cell * torch.sigmoid(forget + 1) + torch.sigmoid(admit) * torch.tanh(candidate)
-        return State(torch.tanh(cell) * torch.sigmoid(emit), cell)
+        return _emitted(state.cell * torch.sigmoid(forget + 1) + torch.sigmoid(admit) * _tanh(candidate), emit)
+
+    def _first(self, features: Tensor) -> State:
+        """With nothing to recall or to forget, most of the products can be left out."""
+        weight, bias = (
+            torch.cat([each[: 2 * self.width], each[3 * self.width :]])
+            for each in (self.gates.weight[:, : -self.width], self.gates.get_parameter("bias"))
+        )
+        admit, candidate, emit = F.conv2d(features, weight, bias, padding=self.gates.padding).chunk(3, 1)
+        return _emitted(torch.sigmoid(admit) * _tanh(candidate), emit)
+
+
+def _emitted(cell: Tensor, emit: Tensor) -> State:
+    return State(_tanh(cell) * torch.sigmoid(emit), cell)
+
+
+def _tanh(values: Tensor) -> Tensor:
+    """OpenVINO's own takes several times as long as its sigmoid."""
+    return 2 * torch.sigmoid(2 * values) - 1
