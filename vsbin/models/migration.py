@@ -16,7 +16,7 @@ from vsbin.models.guided.network import GuidedBIN
 
 type Weights = dict[str, Tensor]
 
-# What a file means by leaving an option out.
+# The options of those formats, and what a file means by leaving one out.
 OLD_OPTIONS: Mapping[str, Any] = {
     "motion_widths": (32, 48, 64),
     "deblur_widths": (48, 64, 96),
@@ -25,14 +25,16 @@ OLD_OPTIONS: Mapping[str, Any] = {
     "polishes": 2,
     "coarse_motion": False,
     "state_width": 16,
-    "witnesses": False,
-    "mend_widths": (),
-    "strays": False,
-    "shortest_trusted": 3,
+    "witnesses": False,  # the neighbours' data term
+    "mend_widths": (),  # of level 3's refinement, if it has one
+    "strays": False,  # the second layer's candidates
+    "shortest_trusted": 3,  # in eighths of a frame
     "camera": False,
     "colour_polish": False,
-    "pace": False,
+    "pace": False,  # acceleration from the kernels. It only added channels, which `widened` sees from the shapes
 }
+# The refinement's candidates without the second layer, and with it.
+OLD_CANDIDATES = (3, 14)
 RENAMED = {
     "shutter.voter": "shutter.decoder",
     "shutter.judge": "shutter.classifier",
@@ -82,7 +84,7 @@ def migrated(options: Mapping[str, Any], stored: Weights) -> tuple[Config, Weigh
     if not options["witnesses"]:
         # The later neighbour's estimate and the excess of linear light came to stand after 18 candidates.
         weights = with_candidates(weights, "fine_deblur.recurrence.blocks.", after=18, count=2)
-    had = 14 if options["strays"] else 3
+    had = OLD_CANDIDATES[options["strays"]]
     weights = with_candidates(weights, REFINEMENT, after=had, count=Refinement.CANDIDATES - had)
     if not options["mend_widths"]:
         weights |= _idle_refinement(shapes)
@@ -125,8 +127,9 @@ def _with_zeros(weight: Tensor, axis: int, place: int, count: int) -> Tensor:
 
 
 def _idle_refinement(shapes: Mapping[str, torch.Size]) -> Weights:
-    """Weights with which it passes the first U-Net's blend on."""
+    """Weights with which its U-Net corrects nothing. The parts that have no weights still act."""
     weights = {name: torch.zeros(shape) for name, shape in shapes.items() if name.startswith(REFINEMENT)}
-    stillness = weights[f"{REFINEMENT}net.answer.head.bias"].split(Refinement.OUTPUTS)[9]
+    *_, stillness, _ = weights[f"{REFINEMENT}net.answer.head.bias"].split(Refinement.OUTPUTS)
+    # No pixel is held still, and no frame is avoided.
     stillness.copy_(torch.tensor([-4, -1 / 8]))
     return weights

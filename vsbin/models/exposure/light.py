@@ -19,7 +19,7 @@ from vsbin.models.steps import Outputs
 type Curve = Callable[[Tensor], Tensor]
 
 # With luma and chroma of one size, green and then red and blue. Else luma, and then RGB at the chroma's size.
-LIGHTS = ("fine", "colour")
+LIGHT_PLANES = ("fine", "colour")
 
 
 class Transfer(NamedTuple):
@@ -29,14 +29,14 @@ class Transfer(NamedTuple):
     from_light: Curve
 
     def coded(self, luma: Tensor, chroma: Tensor, *, is_exact: bool) -> tuple[Tensor, Tensor]:
-        """The planes of LIGHTS, still coded. If `is_exact`, `picture` gives the same picture back from their light."""
+        """LIGHT_PLANES, still coded. If `is_exact`, `picture` gives the same picture back from their light."""
         is_larger = size_of(luma) != size_of(chroma)
         small = self._shrunk(self.to_light(luma), chroma) if is_exact and is_larger else resize(luma, size_of(chroma))
         red, green, blue = transformed(np.linalg.inv(ycc_from_rgb()), [small, *chroma.split(1, 1)])
         return (luma, torch.cat([red, green, blue], 1)) if is_larger else (green, torch.cat([red, blue], 1))
 
     def picture(self, fine: Tensor, colour: Tensor) -> Outputs:
-        """From LIGHTS."""
+        """From LIGHT_PLANES."""
         red, *others = self.from_light(colour).split(1, 1)
         if size_of(fine) == size_of(colour):
             luma, *chroma = transformed(ycc_from_rgb(), [red, self.from_light(fine), *others])

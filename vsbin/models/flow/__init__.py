@@ -8,6 +8,6 @@ Gives   flows (4, H/2, W/2): forward from the first frame, then backward from th
     search.py         tries every shift on a tiny picture, to start the flow; and finds where to restart it from rest
     matcher.py        learned matching, for large motion and for motion that only colour shows. It alone has weights
     lucas_kanade.py   the refinement to a fraction of a pixel
-    chain.py          follows the flow over several frames, for the fusion and for finding a smeared frame
+    chain.py          the flows to frames a few away, for the fusion and for finding a smeared frame
     prevailing.py     the motion of the background, and any that a wide area shares, for level 3's second layer
 """

@@ -1,4 +1,4 @@
-"""Follows the flow from a frame to those a few frames away, one pair of frames at a time."""
+"""The flows that lead from a frame to those a few frames away, one hop at a time. Callers add them up."""
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ def chain_reads(radius: int) -> tuple[Tap, ...]:
     return taps("flow", "flows valid", *range(-radius, radius))
 
 
-def link(given: Given, distance: int) -> tuple[Tensor, Tensor]:
+def hop(given: Given, distance: int) -> tuple[Tensor, Tensor]:
     """The flow from the frames one nearer to those at `distance`, and whether the shot has those.
 
     Both are batches: all the earlier frames, then all the later ones.

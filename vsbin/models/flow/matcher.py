@@ -115,7 +115,7 @@ def _all_pairs(features: Tensor) -> Match:
 
 
 class Update(HalfSafe):
-    """Chooses among the flow so far, the best match nearby, the neighbours' flows and rest; and adds a small step."""
+    """Chooses among the flow so far, the best match nearby, the reverse flow, rest and the neighbours'; adds a step."""
 
     CANDIDATES = 4 + len(NEIGHBOURS)
 

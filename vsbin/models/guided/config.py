@@ -18,7 +18,7 @@ class Config:
     shutter_width: int
     # Whether level 2 is told the noise level and the kind of blur.
     conditioning: bool
-    # Levels 1 and 3 choose motion at a quarter of the working size, or with this at an eighth.
+    # Levels 1 and 3 choose motion at a quarter of the working size, or with this at an eighth, from a rougher flow.
     coarse_motion: bool
 
     flow_widths: tuple[int, ...]
@@ -28,11 +28,12 @@ class Config:
     coarse_blocks: int
     fine_blocks: int
     chroma_blocks: int
-    # Whether each block also fits the two neighbouring frames, which triples its blurring.
+    # Whether those luma blocks also fit the two neighbouring frames, which triples their blurring. Chroma's always do.
     neighbour_term: bool
     # Whether neighbours are sampled bicubically there and for the second layer, which is sharper and slower.
     bicubic_neighbours: bool
     # The fusion: the deblurred frames that it reads on each side, its ConvLSTM's width, and the blocks after it.
+    # With a radius of 0 there is none, and so no frame's shutter is raised for it.
     fusion_radius: int
     fusion_width: int
     fusion_blocks: int

@@ -63,7 +63,7 @@ class FrameContext(FrameMotion):
 
     @cached_property
     def strength(self) -> Tensor:
-        """Scales what level 2 does, so that a closed shutter gives the frame back exactly, whatever the weights are."""
+        """Scales the deconvolution, so that a closed shutter gives the frame back exactly, whatever the weights are."""
         return (self.shutter * 4).clamp(max=1)
 
 

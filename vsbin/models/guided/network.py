@@ -11,7 +11,14 @@
     output             0     t     1   1 + t   2      at the source's own size
 
 Each part declares steps, and each step names the results that it reads. Some of those names are not steps:
-`plan` says which step each one stands for, since that depends on the job and on the frame.
+`plan` says which step each one stands for, since that depends on the job and on the frame. A link overrides a branch of
+the same name. From the rawest to the finished, the deblurred frame goes by these names:
+
+    deconvolved   before the fusion, which reads it of each neighbour; the source where the shutter is shut
+    restored      after the fusion
+    deblurred     with the share of the blur put back that the user keeps
+    small_sharp   that, or the source where the shutter is shut
+    sharp         the same at the source's own size
 """
 
 import itertools

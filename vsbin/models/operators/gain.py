@@ -6,7 +6,7 @@ from torch import Tensor
 
 from vsbin.models.steps import Given, Outputs
 
-# The outputs of any step that are amounts of light.
+# The outputs of any step that scale with the picture's brightness.
 LIGHT = ("luma", "chroma", "middle", "means", "luma_residual", "chroma_residual")
 
 

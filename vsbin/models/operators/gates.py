@@ -1,4 +1,4 @@
-"""Factors from 0 to 1 that keep a network from changing what does not move."""
+"""Factors from 0 to 1 that keep a network from changing what does not move, and the residual that they gate."""
 
 import torch
 from torch import Tensor
@@ -19,6 +19,16 @@ def motion_gate(flow: Tensor, full_at: float = 1) -> Tensor:
     """0 at rest, and 1 from a flow of `full_at` pixels on."""
     moved = length(flow.detach()) - SHORTEST_LENGTH
     return (moved if full_at == 1 else moved / full_at).clamp(max=1)
+
+
+def neighbour_gate(flow: Tensor) -> Tensor:
+    """0 where a neighbouring frame is the same picture, and so has nothing to add. The flow is at half size."""
+    return ramp(length(flow), 0.05, 0.3)
+
+
+def within(change: Tensor, tolerance: Tensor | float) -> Tensor:
+    """1 where there is no change, 1/2 at the tolerance, and soon 0."""
+    return 1 / (1 + (change / tolerance).square().square())
 
 
 def luma_residual(answer: Tensor) -> Tensor:

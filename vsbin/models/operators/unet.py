@@ -79,7 +79,7 @@ class UNet(HalfSafe):
     """Works at half its input's size and below. Height and width are multiples of 2 ** len(widths)."""
 
     def __init__(self, inputs: int, outputs: int, widths: Sequence[int], carried: int = 0) -> None:
-        """`carried` is the width of the features that an earlier U-Net hands on."""
+        """`carried` is the width of the features that join it at half size: mostly an earlier U-Net's."""
         super().__init__()
         steps = list(pairwise(widths))
         self.stem = nn.Conv2d(inputs, widths[0], 2, stride=2)
@@ -96,7 +96,7 @@ class UNet(HalfSafe):
     ) -> tuple[Tensor, Tensor]:
         """One value for each output and each 2×2 block of the cues, and the features behind them.
 
-        `earlier` are another U-Net's features, and `conditioning` more of them that are the same at every pixel.
+        `earlier` are those features, and `conditioning` more of them that are the same at every pixel.
         """
         dtype = self.stem.weight.dtype
         with training_precision(cues[0]):

@@ -3,7 +3,7 @@
 Takes   luma (1, H, W) of a frame and its neighbours, and the flows between them
 Gives   three numbers, each (1, 1, 1)
         shutter: the exposure, in frames; 0 for sharp footage
-        odds: that the blur was averaged in linear light, as a camera does, and not in coded values
+        odds: scaled log odds that the blur was averaged in linear light, as a camera does, and not in coded values
         level: of noise and compression
 
     shutter_features.py   measures each frame's blur along its motion

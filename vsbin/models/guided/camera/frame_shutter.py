@@ -7,7 +7,7 @@ light and codecs take it in all. So this compares structure tensors, and only a 
 import torch
 from torch import Tensor
 
-from vsbin.models.flow.chain import chain_reads, link, twice
+from vsbin.models.flow.chain import chain_reads, hop, twice
 from vsbin.models.operators.gates import ramp, residual_gate
 from vsbin.models.operators.sampling import gaussian, gradient, halve, warp
 from vsbin.models.steps import Declared, Given, Outputs, step
@@ -50,7 +50,7 @@ def smear(given: Given, radius: int) -> Tensor:
     own, ratios = twice(given("structure", "tensor")), list[Tensor]()
     flow = torch.zeros_like(own[:, :2])
     for distance in range(1, radius + 1):
-        flow = flow + warp(halve(halve(link(given, distance)[0])) / 4, flow)
+        flow = flow + warp(halve(halve(hop(given, distance)[0])) / 4, flow)
         theirs = warp(given.batch("structure", "tensor", -distance, distance), flow)
         change = theirs[:, 3:] - own[:, 3:]
         weight = 1 - residual_gate((change - gaussian(change, 4)).square(), MISMATCH**2)

@@ -5,9 +5,10 @@ Takes   luma (1, H, W) and chroma of three frames, their flows, level 1 on both 
 Gives   luma (1, H, W) and chroma, deblurred
         path and bend (2, H/2, W/2): each pixel's blur kernel
 
-It is unrolled deconvolution. Each block blurs the estimate again with the kernel, compares that with the blurry frame,
-and lets a U-Net weigh corrections made from the difference. Most of the error lies in the lower half of the
-frequencies, so the first blocks work at half size. The fusion then adds what the neighbours hold sharper.
+It is unrolled deconvolution. Filters along the kernel give a first estimate. Each further block blurs the estimate
+again, compares that with the blurry frame, and lets a U-Net weigh corrections made from the difference. Most of the
+error lies in the lower half of the frequencies, so the first blocks work at half size. The fusion then adds what the
+neighbours hold sharper.
 
     coarse.py             the first step: the kernel, and a first estimate at half size
     fine.py               the second step: the other blocks, at half size and then at the working size

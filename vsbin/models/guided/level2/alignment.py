@@ -8,10 +8,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vsbin.models.flow.chain import link, twice
+from vsbin.models.flow.chain import hop, twice
 from vsbin.models.flow.lucas_kanade import refined
 from vsbin.models.guided.level2.neighbours import roughly_blurred
-from vsbin.models.operators.gates import ramp
+from vsbin.models.operators.gates import neighbour_gate
 from vsbin.models.operators.sampling import (
     fine_detail,
     gaussian,
@@ -65,11 +65,11 @@ def aligned_neighbours(given: Given, radius: int) -> list[Aligned]:
             given.batch(step, output, -distance, distance)
             for step, output in (("deconvolved", "luma"), ("deconvolved", "chroma"), ("kernel", "path"))
         )
-        step, is_in_shot = link(given, distance)
+        step, is_in_shot = hop(given, distance)
         flow, valid = flow + warp(step, flow), is_in_shot * valid
         for _ in range(ITERATIONS):
             flow = refined(half, halve(theirs), flow, WINDOW_HALVINGS)
-        gate = valid * ramp(length(flow), 0.05, 0.3)
+        gate = valid * neighbour_gate(flow)
 
         warped = warp(theirs, resize_flow(flow, size_of(luma)), "bicubic")
         their_chroma, their_path = warp(torch.cat([resize(their_chroma, size), their_path], 1), flow).chunk(2, 1)

@@ -1,9 +1,9 @@
 """Level 2's last step: a ConvLSTM carries the sharpest detail of the deblurred neighbours to the frame.
 
 Blur differs from frame to frame, so what one frame has lost, another nearby often holds. On each side the ConvLSTM
-starts at the farthest neighbour and walks toward the frame. Its state holds a picture as well as features. At each
-neighbour one gate decides, spot by spot, how much of that neighbour enters the picture, and another how much of the
-picture so far is kept. The two pictures that arrive are merged with the frame's own.
+starts at the farthest neighbour and walks toward the frame. At each neighbour its features set two gates, spot by
+spot: how much of that neighbour enters a running picture, and how much of the picture so far is kept. The picture is
+a weighted sum of neighbours, so only the weights are carried. The two that arrive are merged with the frame's own.
 
 No state outlives the window, so a frame is the same whichever was asked for before it.
 """
@@ -83,6 +83,7 @@ class Fusion(nn.Module):
         luma, chroma = (given("deconvolved", plane) for plane in PICTURE)
         neighbours = aligned_neighbours(given, self.radius)[::-1]
         answers, features = self.gate([neighbour.cues for neighbour in neighbours])
+        # It is full at a shorter shutter than the deconvolution's, so that one smeared frame is mended in full.
         strength = (given("shutter", "shutter") / LEAST_SHUTTER).clamp(max=1)
         weights = self.carried(neighbours, answers)
         # The frame's own picture has a weight of 1.
@@ -105,7 +106,7 @@ class Fusion(nn.Module):
         return {"luma": fused, "chroma": chroma + resize(_both_sides(chromas), size_of(chroma))}
 
     def carried(self, neighbours: list[Aligned], answers: list[Tensor]) -> list[Tensor]:
-        """The picture in the state when it reaches the frame. It is a sum of neighbours, so their weights give it."""
+        """Each neighbour's weight in the running picture, when that reaches the frame."""
         weights: list[Tensor] = []
         for neighbour, answer in zip(neighbours, answers, strict=True):
             admit, forget = answer[:, :GATES].chunk(2, 1)

@@ -23,8 +23,12 @@ class Kernel(NamedTuple):
     def resized(self, size: tuple[int, int]) -> Self:
         return type(self)(resize_flow(self.path, size), resize_flow(self.bend, size))
 
+    def shortened(self, share: Tensor) -> Self:
+        """For the middle part of the exposure."""
+        return type(self)(self.path * share, self.bend * share * share)
+
     def blur(self, planes: Tensor) -> Tensor:
-        """Equation 1."""
+        """Equation 1 of the BIN paper."""
         return self._samples(planes).mean(2)
 
     def blur_with_excess(self, plane: Tensor) -> tuple[Tensor, Tensor]:

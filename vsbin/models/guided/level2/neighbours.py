@@ -10,12 +10,13 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from vsbin.models.flow.chain import twice
 from vsbin.models.flow.lucas_kanade import residual_flow
 from vsbin.models.guided.context import FrameContext, Frames
 from vsbin.models.guided.level2.coarse_block import Estimate
 from vsbin.models.guided.level2.kernel import Kernel
-from vsbin.models.operators.gates import ramp
-from vsbin.models.operators.sampling import length, resize, resize_flow, sample_along, size_of, warp
+from vsbin.models.operators.gates import neighbour_gate
+from vsbin.models.operators.sampling import resize, resize_flow, sample_along, size_of, warp
 
 DATA_TERM_CANDIDATES = 4
 SPREAD_TAPS = (-0.375, -0.125, 0.125, 0.375)
@@ -44,8 +45,8 @@ class Neighbours(NamedTuple):
         flows = torch.cat([context.backward, context.forward])
         luma, path, bend = warp(torch.cat(theirs[:3], 1).detach(), flows).split([1, 2, 2], 1)
         # Estimates match better than frames that were blurred in different ways.
-        flows = flows + resize_flow(residual_flow(torch.cat([own.luma] * 2), luma), size_of(flows))
-        valid = torch.cat([context.has_previous, context.has_following]) * ramp(length(flows), 0.05, 0.3)
+        flows = flows + resize_flow(residual_flow(twice(own.luma), luma), size_of(flows))
+        valid = torch.cat([context.has_previous, context.has_following]) * neighbour_gate(flows)
         return cls(flows, warp(context.half.neighbours, flows, mode), Kernel(path, bend), valid, mode)
 
     def enlarged(self, luma: Frames) -> Self:
@@ -64,12 +65,12 @@ class Neighbours(NamedTuple):
 
     def data_term(self, sharp: Tensor, linear: Tensor | float) -> Tensor:
         """Each neighbour's residual, and the same spread back along its path."""
-        reblurred, excess = self.kernel.blur_with_excess(torch.cat([sharp.detach()] * 2))
+        reblurred, excess = self.kernel.blur_with_excess(twice(sharp.detach()))
         residual = (self.blurry - reblurred - (excess.unflatten(0, (2, -1)) * linear).flatten(0, 1)) * self.valid
         spread = roughly_blurred(residual, self.kernel.path)
         return side_by_side(torch.cat([residual, spread * 2], 1))
 
     def kernel_hints(self, path: Tensor) -> Kernel:
         """Corrections to the frame's own kernel. The neighbours' paths reach two frames away, and so show a jerk."""
-        earlier, later = ((self.kernel.path - torch.cat([path.detach()] * 2)) * (self.valid / 2)).chunk(2)
+        earlier, later = ((self.kernel.path - twice(path.detach())) * (self.valid / 2)).chunk(2)
         return Kernel(earlier + later, later - earlier)

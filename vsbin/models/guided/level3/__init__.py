@@ -10,9 +10,10 @@ It makes no picture itself. output/ applies the blend to frames of the source's 
     refinement.py         its second U-Net, which looks at the frame that the first would make, and corrects it
     blend.py              what the step gives, and how to apply it
     pair.py               a pair of tensors: one for the frame before, and one for the frame after
-    acceleration.py       reads from the blur kernels how the speed changed between the frames
+    acceleration.py       reads from the kernels how the speed changed; and the step for a frame with no kernel
     second_layer.py       a second motion for each pixel, for small and thin things
     stillness.py          finds still text, logos and letterboxes
     layer_candidates.py   the corrections that the second layer, and anything still, offer the refinement
+    opaque_layer.py       finds the pixels of the second layer that are opaque, such as credits
     overlay.py            matting for a still, translucent overlay
 """

@@ -3,34 +3,27 @@
 import torch
 from torch import Tensor
 
+from vsbin.models.guided.level3.opaque_layer import OPAQUE_READS, opaque_mask
 from vsbin.models.guided.level3.pair import Pair
 from vsbin.models.guided.level3.second_layer import minmod
-from vsbin.models.guided.level3.stillness import HALF_STILL, opacity
-from vsbin.models.operators.gates import ramp
-from vsbin.models.operators.sampling import broadly, gaussian, halve, resize, size_of, warp
+from vsbin.models.guided.level3.stillness import opacity
+from vsbin.models.operators.gates import within
+from vsbin.models.operators.sampling import halve, resize, size_of
 from vsbin.models.steps import Given
-from vsbin.stream.plan import SETTING, SMALL, taps
+from vsbin.stream.plan import SETTING, taps
 
 # Two frames that differ by this much, once the second layer's flow has aligned them, half agree on it.
 DISAGREEMENT = 0.03
-# The share of the motion residual that is constant where an opaque layer starts to be believed, and where it is.
-CONSTANT_SHARE = (0.35, 0.55)
 
 
-def _within(change: Tensor, tolerance: Tensor | float) -> Tensor:
-    """From 1 to 0, and 1/2 at the tolerance."""
-    return 1 / (1 + (change / tolerance).square().square())
-
-
-class Layers:
+class LayerCandidates:
     CANDIDATES = 16
     READS = (
         taps("second_layer", "flows")
         + taps("motion_residual", "luma", 0, 1)
         + taps("small_sharp", "chroma", 0, 1)
         + taps("stillness", "still means")
-        + taps(SMALL, "luma", -1, 2)
-        + taps("flow", "valid", -1, 1)
+        + OPAQUE_READS
     )
 
     def __init__(self, given: Given, lumas: Pair, sampling: str) -> None:
@@ -40,8 +33,8 @@ class Layers:
         with_background, with_layer = self._flows(bundle)
         # Where the background's motion leaves the second layer, and where its own motion puts it.
         self._ghosts, self._layer = residuals.warped(with_background), residuals.warped(with_layer)
-        self._lumas, self._opaque = lumas, lumas.warped(with_layer, sampling)
-        self.opaque, self._layer_flow = self._opaque.mixed(time), bundle[:, 2:]
+        self._lumas, self._along_layer = lumas, lumas.warped(with_layer, sampling)
+        self._opaque, self._layer_flow = self._along_layer.mixed(time), bundle[:, 2:]
         self._agreed = minmod(*self._layer)
         self._background = lumas.warped(with_background)
         plain = self._background.mixed(time)
@@ -52,7 +45,8 @@ class Layers:
         # What moving with the background does to anything still, by the frames before and by those after.
         self._stills = Pair(*(means - carried).chunk(2, 1))
         still, usual = torch.lerp(*self._stills, 0.5), carried.mean(1, keepdim=True)
-        # Most overlays are white, and add less to a brighter picture.
+        # Most overlays are white. What white adds to a picture is in proportion to 1 less that picture, so `still`,
+        # which was measured over the `usual` brightness, needs this much more over this frame's.
         self._translucent = still * ((usual - plain) / (1.05 - usual).clamp(min=0.15)).clamp(-1, 1)
         # With the second layer, with an overlay, and with a second layer that dissolves where it stands.
         self.pictures = bare + self._layer.mixed(time), plain + still + self._translucent, bare + residuals.mixed(time)
@@ -62,41 +56,34 @@ class Layers:
 
     def candidates(self, picture: Tensor) -> list[Tensor]:
         """Corrections to a picture that was made with one motion for each pixel."""
-        opaque, (_, still_before, still_after) = self.opaque, self._given("stillness", "still").chunk(3, 1)
+        _, still_before, still_after = self._given("stillness", "still").chunk(3, 1)
         return [
+            # A second layer that adds to the background, and how the two frames disagree on each of those.
             self.pictures[0] - picture,
             self._background.gap - self._ghosts.gap,
             self._layer.gap,
+            # Only what both frames show of it; the same taken as opaque; and each frame's ghost of it, to remove.
             self._agreed,
-            (opaque - picture) * opacity(self._agreed),
+            (self._opaque - picture) * opacity(self._agreed),
             *self._ghosts,
+            # A still overlay; how the frames before and after disagree and agree on it; and its translucence.
             self.pictures[1] - picture,
             self._stills.gap,
             minmod(*self._stills),
             self._translucent,
-            self._opaque.gap,
-            (opaque - picture) * _within(self._opaque.gap, DISAGREEMENT),
+            # Everything moved with the second layer: how the frames then disagree, and the picture where they do not.
+            self._along_layer.gap,
+            (self._opaque - picture) * within(self._along_layer.gap, DISAGREEMENT),
+            # A caption that changes: as a dissolve, as the old line, and as the new one.
             self.pictures[2] - picture,
             (self._lumas.early - picture) * still_before,
             (self._lumas.late - picture) * still_after,
         ]
 
-    def on_layer(self, picture: Tensor) -> Tensor:
-        """From 0 to 1: a pixel lies on an opaque second layer if it stays the same for four frames along its motion."""
-        given, changes = self._given, self._opaque.gap.abs()
-        for offset, link, inner in zip((-1, 2), (-1, 1), self._opaque, strict=True):
-            outer = warp(given(SMALL, "luma", offset), self._layer_flow * (offset - self._time))
-            changes = changes.addcmul((outer - inner).abs(), given("flow", "valid", link) / 2)
-        # The bolder a stroke, the more its soft edges may change.
-        is_constant = _within(changes, HALF_STILL + (self.opaque - picture).abs())
-        # A background can be constant too, but it leaves no motion residual nearby.
-        left = self._layer.early.abs() + self._layer.late.abs()
-        # And where the flow has merely failed, little of the residual round about is constant.
-        energy = left.square()
-        energies = torch.cat([energy * _within(changes, 0.01 + left / 4), energy], 1)
-        constant, total = gaussian(halve(halve(halve(energies))), 1.0).chunk(2, 1)
-        is_layer = resize(ramp(constant / (total + 2e-4), *CONSTANT_SHARE), size_of(left))
-        return (is_constant * opacity(left / 2 + broadly(left)) * is_layer).detach()
+    def with_opaque_layer(self, corrected: Tensor, picture: Tensor) -> Tensor:
+        """`picture` is the same frame before it was corrected."""
+        mask = opaque_mask(self._given, self._layer_flow, self._along_layer, self._layer, self._opaque - picture)
+        return corrected.lerp(self._opaque, mask)
 
     def chroma_candidate(self, flows: Pair, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The correction that gives an opaque second layer its colour, and the gap that the flows leave in the chroma.

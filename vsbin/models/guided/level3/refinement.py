@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from vsbin.models.flow.lucas_kanade import residual_flow
 from vsbin.models.guided.config import Config
 from vsbin.models.guided.level3.blend import Blend
-from vsbin.models.guided.level3.layer_candidates import Layers
+from vsbin.models.guided.level3.layer_candidates import LayerCandidates
 from vsbin.models.guided.level3.pair import Pair
 from vsbin.models.operators.gates import luma_residual
 from vsbin.models.operators.sampling import fine_detail, gaussian, gradient, resize, size_of, weigh
@@ -22,16 +22,16 @@ OVERSHOOT = 0.015
 
 class Refinement(nn.Module):
     READS = (
-        Layers.READS
+        LayerCandidates.READS
         + taps(SMALL, "luma", 0, 1)
         + taps("stillness", "frozen gate")
         + taps("overlay_confidence", "confidence")
         + taps("overlay_picture", "luma")
     )
-    CANDIDATES, CUES = 3 + Layers.CANDIDATES, 9
+    CANDIDATES, CUES = 3 + LayerCandidates.CANDIDATES, 9
     # The candidates' weights, the luma residual, two corrections to each flow and the masks. Then the weights of the
     # chroma's candidate, and of a caption that changes.
-    OUTPUTS = (2, 1, Layers.CANDIDATES, 4, 1, 2, 1, 2, 1, 2, 2)
+    OUTPUTS = (2, 1, LayerCandidates.CANDIDATES, 4, 1, 2, 1, 2, 1, 2, 2)
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class Refinement(nn.Module):
         warped, covered = lumas.warped(full), Pair(still, still).warped(full)
         picture = warped.mixed(resize(torch.sigmoid(logit.detach()), size))
 
-        layers = Layers(given, lumas, self.sampling)
+        layers = LayerCandidates(given, lumas, self.sampling)
         rivals = [Pair.read(given, SMALL, "luma").mixed(time), gaussian(picture, 1.4)]
         candidates = torch.cat([warped.gap, torch.cat(rivals, 1) - picture, *layers.candidates(picture)], 1)
         cues = compress(torch.cat([candidates, gradient(picture), fine_detail(picture)], 1))
@@ -59,30 +59,36 @@ class Refinement(nn.Module):
         lean, stillness, shares = answer[8:]
         of_chroma, of_caption = (shares * 2).clamp(-0.25, 1).chunk(2, 1)
 
-        gate, left = given("stillness", "gate"), residual_flow(*warped)
-        to_first = flows.early.addcmul(left, rematch_first).addcmul(step_first, gate)
-        to_second = flows.late.addcmul(left, rematch_second).addcmul(step_second, gate)
+        gate, remaining = given("stillness", "gate"), residual_flow(*warped)
+        to_first = flows.early.addcmul(remaining, rematch_first).addcmul(step_first, gate)
+        to_second = flows.late.addcmul(remaining, rematch_second).addcmul(step_second, gate)
         chroma = of_chroma * chroma
 
         enlarged = resize(torch.cat([logit + 3 * lean, stillness, others], 1), size)
-        logit, keep, avoid, others = enlarged.split([1, 1, 1, 3], 1)
-        # A frame whose warp lands on something still cannot see the picture behind it.
-        mask = torch.sigmoid(logit - covered.gap * (1 + 8 * avoid))
+        logit, still_logit, avoidance, others = enlarged.split([1, 1, 1, 3], 1)
+        # A frame whose warp lands on something still cannot see the picture behind it. The U-Net says
+        # how strongly to avoid such a frame.
+        mask = torch.sigmoid(logit - covered.gap * (1 + 8 * avoidance))
         mixed, pictures = warped.mixed(mask), [*warped, *rivals, *layers.pictures]
         low, high = (reduce(extreme, pictures).detach() for extreme in (torch.minimum, torch.maximum))
         weights = torch.cat([of_frames, of_blur * gate, of_layers], 1)
         corrected = (mixed + weigh(candidates, weights * 2)).clamp(low - OVERSHOOT, high + OVERSHOOT)
-        corrected = corrected.lerp(layers.opaque, layers.on_layer(picture))
+        corrected = layers.with_opaque_layer(corrected, picture)
         confidence = resize(given("overlay_confidence", "confidence"), size)
         corrected = corrected.lerp(given("overlay_picture", "luma"), confidence)
 
-        # A pixel that does not change at all, as in a letterbox, stays as it is unless something bold crosses it.
-        is_frozen = given("stillness", "frozen") * (2 - (corrected.detach() - lumas.early).abs() / OVERSHOOT).clamp(
-            0, 1
-        )
-        keep = torch.maximum(torch.sigmoid(8 * keep + 1) * still, is_frozen)
-        # A caption that comes or goes dissolves where it stands.
-        keep = keep.addcmul(1 - keep, resize(of_caption, size) * still_sides.amax(1, keepdim=True))
+        unmoved = _unmoved(given, corrected.detach() - lumas.early, still_logit, resize(of_caption, size))
         unwarped = torch.cat([1 - time, time, torch.zeros_like(time)], 1)
-        luma = (corrected - mixed + luma_residual(residual * gate)) * (1 - keep)
-        return Blend(to_first, to_second, torch.cat([mask, others.lerp(unwarped, keep)], 1), luma, chroma)
+        # The luma's residual corrects the warped mix, and so goes where that goes. The chroma's is too coarse for it.
+        luma = (corrected - mixed + luma_residual(residual * gate)) * (1 - unmoved)
+        return Blend(to_first, to_second, torch.cat([mask, others.lerp(unwarped, unmoved)], 1), luma, chroma)
+
+
+def _unmoved(given: Given, change: Tensor, still_logit: Tensor, of_caption: Tensor) -> Tensor:
+    """Each pixel's share of a plain mix of the two frames. `change` is from the earlier frame to the new one."""
+    still, still_sides = given("stillness", "still").split([1, 2], 1)
+    # A pixel that does not change at all, as in a letterbox, stays as it is unless something bold crosses it.
+    is_frozen = given("stillness", "frozen") * (2 - change.abs() / OVERSHOOT).clamp(0, 1)
+    share = torch.maximum(torch.sigmoid(8 * still_logit + 1) * still, is_frozen)
+    # A caption that comes or goes dissolves where it stands.
+    return share.addcmul(1 - share, of_caption * still_sides.amax(1, keepdim=True))

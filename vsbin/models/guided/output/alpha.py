@@ -35,7 +35,10 @@ SLIGHT_RESIDUAL = 0.04
 
 
 def with_alpha(plan: Plan) -> Plan:
-    """Level 2 reads the colour. All else that finds motion reads the guide."""
+    """Level 2 reads the colour, as do the noise and linear-light estimators that serve it.
+
+    The guide is read by the flow, the shutter's steps, level 1, and level 3 with its stillness and overlay steps.
+    """
     level_2 = plan.upstream(plan.at_source) - plan.upstream("intermediate_flow") - plan.upstream("shutter")
     guided = (plan.upstream("flow_and_mask") | plan.upstream(plan.at_source)) - level_2
     plan = plan.rerouted(guided, "luma", {SMALL: GUIDE, "small_sharp": "sharp_guide"})
@@ -54,6 +57,7 @@ def with_alpha(plan: Plan) -> Plan:
 
 @step(reads=taps(SMALL, "luma", 0, 1) + taps("intermediate_flow", "flow"), gives=("middle",))
 def colour_middle(given: Given) -> Outputs:
+    """An even mix, since level 1 does not hand its mask on."""
     flow, (early, late) = given("intermediate_flow", "flow"), map(halve, Pair.read(given, SMALL, "luma"))
     return {"middle": sample_along(early, flow, [-0.5]).lerp(sample_along(late, flow, [0.5]), 0.5)}
 
@@ -73,8 +77,7 @@ def alpha_deblur(given: Given) -> Outputs:
         change = MOMENTUM * change + kernel.blur(wanted - _logit(kernel.blur(sharp)))
         logit = (logit + change).clamp(-8, 8)
         sharp = torch.sigmoid(logit)
-    left = 1 - given(SETTING, "deblur")
-    shorter = Kernel(kernel.path * left, kernel.bend * left * left)
+    shorter = kernel.shortened(1 - given(SETTING, "deblur"))
     # A matte that stands still has no blur, however the colour moves.
     is_moving = residual_gate(broadly(torch.maximum((previous - source).abs(), (following - source).abs())), 1e-3)
     # What was opaque or clear for the whole exposure is so at its middle too.
@@ -136,7 +139,7 @@ def alpha_synthesis(given: Given) -> Outputs:
 
 
 def _lost(given: Given, blend: Blend) -> Tensor:
-    """Where the colour gives way to the nearer frame."""
+    """Where the colour gives way to the nearer frame. The mask is broad, so the working size gives nearly the same."""
     lumas = Pair.read(given, "small_sharp", "luma")
     warped = lumas.warped(blend.flows.resized_flows(size_of(lumas.early)))
     return fallback_mask(lumas.gap, warped.gap, given("flow", "flows"))

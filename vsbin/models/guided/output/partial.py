@@ -17,13 +17,12 @@ from vsbin.stream.plan import PICTURE, SETTING, SMALL, taps
 )
 def partial_deblur(given: Given) -> Outputs:
     """The sharp frame, blurred again for the share of the exposure that is to stay."""
-    left = 1 - given(SETTING, "deblur")
+    kept = 1 - given(SETTING, "deblur")
 
     def reblurred(plane: str) -> Tensor:
         sharp = given("restored", plane)
         whole = Kernel(given("fine_deblur", "path"), given("fine_deblur", "bend")).resized(size_of(sharp))
-        shorter = Kernel(whole.path * left, whole.bend * left * left)
-        # What the whole blur fails to explain, such as grain, returns with it. So a share of 0 gives the source.
-        return shorter.blur(sharp) + left * (given(SMALL, plane) - whole.blur(sharp))
+        # What the whole blur fails to explain, such as grain, returns with it. So `deblur=0` gives the source.
+        return whole.shortened(kept).blur(sharp) + kept * (given(SMALL, plane) - whole.blur(sharp))
 
     return {plane: reblurred(plane) for plane in PICTURE}
