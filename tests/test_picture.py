@@ -19,7 +19,7 @@ from clips import (
 from vapoursynth import core
 
 from vsbin.models.catalogue import SHIPPED, WEIGHTS
-from vsbin.models.guided.config import FAST
+from vsbin.models.guided.config import DEFAULT, FAST
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.models.operators.convlstm import ConvLSTM
 from vsbin.stream.plan import Job
@@ -83,10 +83,11 @@ def test_a_large_frame_is_deblurred_at_the_working_size_and_keeps_its_finest_det
 
 
 @pytest.mark.parametrize(
-    ("side", "halvings"), [(480, 0), (576, 0), (720, 1), (1080, 1), (1440, 2), (2160, 2), (4320, 3)]
+    ("side", "default", "fast"),
+    [(360, 0, 0), (480, 0, 1), (576, 0, 1), (720, 1, 1), (1080, 1, 1), (1440, 2, 2), (2160, 2, 2), (4320, 3, 3)],
 )
-def test_the_working_size(side, halvings):
-    assert GuidedBIN(FAST).plan(Job(shorter_side=side)).halvings == halvings
+def test_the_working_size(side, default, fast):
+    assert [GuidedBIN(config).plan(Job(shorter_side=side)).halvings for config in (DEFAULT, FAST)] == [default, fast]
 
 
 @needs_shared

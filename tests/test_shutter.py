@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -29,6 +30,13 @@ def test_compressed_video_gets_one_steady_angle_near_the_true_one(angle, tmp_pat
     found = angles(as_users_run_it(through_x264(wandering(24, angle), tmp_path / "in.mkv", 20), factor=1))
     assert np.abs(np.diff(found)).max() < 10
     assert np.abs(found / angle - 1).max() < 0.4
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_soft_lens_is_not_taken_for_a_longer_shutter(seed):
+    frames = film(range(10), 0.25, (9, 3), SIZE, seed)
+    soft = np.array([[cv2.GaussianBlur(plane, (0, 0), 1.5) for plane in frame] for frame in frames])
+    assert angles(as_users_run_it(clip_of(soft, vs.YUV420P8), factor=1)).max() < 90 * 1.4
 
 
 def test_compressed_sharp_video_stays_shut(tmp_path):

@@ -20,6 +20,7 @@ Gives   the same of a source frame without its motion blur, or of a new frame at
 Shapes are given without the batch. H×W is the working size: the frame, halved as guided/config.py says. The other
 two models never halve it. Time is in source frames. Luma runs from 0 to 1, and chroma from -0.5 to 0.5.
 
-A step lists its inputs as *taps*: a step's name, one of its outputs, and a frame offset. Three names come from the
-filter: FRAME is a source frame, SMALL the same at the working size, and SETTING holds numbers such as the time.
+A step lists its inputs as *taps*: a step's name, one of its outputs, and a frame offset. Three names are not a
+network's own: FRAME is a source frame, SMALL the same at the working size, and SETTING holds numbers such as the time.
+conversion.py makes the first two from SOURCE, the frame's own planes.
 """

@@ -1,7 +1,8 @@
 """Alpha moves with its colour. What every model needs for that; nothing here has weights.
 
 The steps that find motion read a guide in place of the luma: luma mixed with alpha, so that a shape of flat colour
-still shows how it moves. Colour and alpha then take the same motion. A clip with no alpha runs none of this.
+still shows how it moves. Colour and alpha then take the same motion, but for the paper's model, whose colour has no
+flow. A clip with no alpha runs none of this.
 
 Takes   luma and alpha (1, H, W)
 Gives   a guide, as luma (1, H, W)

@@ -4,7 +4,7 @@
     shrink   the same -> luma and chroma at the working size
     pack     a model's luma and chroma -> planes, still padded, as the numbers that the frame will hold
 
-YUV is only scaled, and its chroma keeps its own size, so a sample that a model leaves alone comes back as it was.
+Integer YUV is only scaled, and chroma keeps its own size, so a sample that a model leaves alone comes back as it was.
 Alpha has the same three steps, and runs from 0 to 1.
 """
 

@@ -17,7 +17,7 @@ from vsbin.stream.plan import Job, Plan
 
 
 class HalfSafe(nn.Module):
-    """A part that may run in 16 bits. It takes and gives fp32, and computes in the type of its weights."""
+    """A part that may run in 16 bits. It computes in the type of its weights, and gives all but features in fp32."""
 
 
 class Network(nn.Module, ABC):

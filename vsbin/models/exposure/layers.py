@@ -18,7 +18,7 @@ from vsbin.stream.source import COLOUR
 LEAD = (0.02, 0.06)
 # In pixels of the working size, between two sources. From what speed against the back layer a thing is in front.
 APART = (1.5, 4)
-# The prevailing motion is found on a picture with a shorter side of at most this.
+# The prevailing motion is pooled in at most this many cells along the shorter side.
 COARSEST = 8
 
 

@@ -5,7 +5,7 @@ Gives   flows (4, H/2, W/2): forward from the first frame, then backward from th
         valid (1, 1, 1): 0 where both are one picture, as at the end of a shot; else 1
 
     step.py           the step, from coarse to fine
-    search.py         tries every shift on a tiny picture, to start the flow; and finds where to restart it from rest
+    search.py         tries short shifts on a tiny picture, to start the flow; and finds where to restart it at rest
     matcher.py        learned matching, for large motion and for motion that only colour shows. It alone has weights
     lucas_kanade.py   the refinement to a fraction of a pixel
     chain.py          the flows to frames a few away, for the fusion and for finding a smeared frame

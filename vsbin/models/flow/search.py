@@ -1,4 +1,4 @@
-"""Finds large motion by trying every shift on a small picture. It has no weights."""
+"""Finds large motion by trying every shift of up to 3 pixels on a small picture. It has no weights."""
 
 import torch
 from torch import Tensor

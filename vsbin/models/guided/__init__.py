@@ -1,6 +1,6 @@
 """The shipped network: BIN's pyramid, with optical flow as a guide. Read network.py first.
 
-Takes   source frames: luma (1, H, W) and chroma (2, any size)
+Takes   source frames: luma (1, height, width) and chroma (2, any size)
 Gives   the same of each source frame without its motion blur, and of the frame at any time between two
 
     network.py   the steps, and how they connect

@@ -18,7 +18,8 @@ class Config:
     shutter_width: int
     # Whether level 2 is told the noise level and the kind of blur.
     conditioning: bool
-    # Levels 1 and 3 choose motion at a quarter of the working size, or with this at an eighth, from a rougher flow.
+    # Level 1 chooses motion at a quarter of the working size, and level 3 first at a half.
+    # With this, both work at half of that, from a rougher flow.
     coarse_motion: bool
 
     flow_widths: tuple[int, ...]

@@ -12,5 +12,5 @@ Gives   the same
     convlstm.py     the ConvLSTM cell
 
 A U-Net here rarely draws pixels. It is shown *candidates*, which are corrections worked out without weights, and
-answers with a weight for each. A candidate is zero where nothing moves, so a still picture comes back as it was.
+answers with a weight for each. Where nothing moves, a candidate or its gate is zero, so a still picture stays.
 """

@@ -4,7 +4,7 @@ Takes   luma (1, H, W) and chroma of two sharp frames, their blur kernels, level
         ten source frames, and the time from 0 to 1
 Gives   a Blend: a flow to each frame (2, H/2, W/2), masks (4, H, W), and residuals for luma and chroma
 
-It makes no picture itself. output/ applies the blend to frames of the source's own size.
+It hands on no picture. output/ applies the blend to frames of the source's own size.
 
     flow_and_mask.py      the step, and its first U-Net: where to read each frame, and how much of each to take
     refinement.py         its second U-Net, which looks at the frame that the first would make, and corrects it
