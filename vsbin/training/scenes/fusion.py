@@ -39,15 +39,19 @@ SHOTS = Shots(
 OVERLAY_SHARE, FLICKER_SHARE = 0.12, 0.15
 # Of shaken shots whose shutter is too short to estimate, and of those whose estimate is far off.
 SHORT_SHARE, MISJUDGED_SHARE = 0.12, 0.12
+# Through a soft lens a short shutter cannot be measured, and is estimated as up to this much longer, in frames.
+SOFT_SHARE, SOFT_EXCESS = 0.3, 0.45
 
 
 def make_fusion_scenes(checkpoint: Path, sources: Sources, rng: Generator, count: int) -> Scenes:
     takes = [_take(rng, sources, shot) for shot in islice(SHOTS.endless(rng, sources), count)]
-    return stacked([_deconvolved(rng, checkpoint, scene) for scene in delivered_with_truth(rng, takes, slice(None))])
+    scenes = zip(delivered_with_truth(rng, takes, slice(None)), takes, strict=True)
+    return stacked([_deconvolved(checkpoint, scene, _estimate(rng, take.camera)) for scene, take in scenes])
 
 
 def _take(rng: Generator, sources: Sources, shot: Shot) -> Take:
-    camera = Camera.blurring(rng, shot, Lens.drawn(rng), LONGEST_SHUTTER if rng.random() < 0.6 else LONGEST_OF_CAMERAS)
+    lens, longest = Lens.drawn(rng, SOFT_SHARE), LONGEST_SHUTTER if rng.random() < 0.6 else LONGEST_OF_CAMERAS
+    camera = Camera.blurring(rng, shot, lens, 0.5 if lens.defocus and rng.random() < 0.5 else longest)
     if rng.random() < SHORT_SHARE:
         instants, shutter = shot.instants(rng.uniform(0.04, 0.16))
         camera = replace(camera, instants=instants, shutter=shutter)
@@ -61,9 +65,15 @@ def _take(rng: Generator, sources: Sources, shot: Shot) -> Take:
     return Take(camera, *pictures.chunk(2))
 
 
-def _deconvolved(rng: Generator, checkpoint: Path, scene: Scenes) -> Scenes:
+def _estimate(rng: Generator, camera: Camera) -> float:
+    """A shutter with the errors that the estimator makes, so that the fusion learns to undo their harm."""
     error = rng.normal(0, SHUTTER_ERROR * (4 if rng.random() < MISJUDGED_SHARE else 1))
-    shutter = (scene["shutter"] * np.exp(error)).clamp(LEAST_SHUTTER, LONGEST_SHUTTER).view(1, 1, 1, 1)
+    excess = rng.uniform(0, SOFT_EXCESS) * min(camera.lens.defocus, 1) * (camera.shutter < 0.5)
+    return float(np.clip(camera.shutter * np.exp(error) + excess, LEAST_SHUTTER, LONGEST_SHUTTER))
+
+
+def _deconvolved(checkpoint: Path, scene: Scenes, estimate: float) -> Scenes:
+    shutter = torch.full((1, 1, 1, 1), estimate)
     told = {frame: {"shutter": shutter} for frame in range(-FRAMES, 2 * FRAMES)}
     frames, network = range(FRAMES), trained(checkpoint)
     supplied = {**as_supplied((scene["luma"], scene["chroma"])), "shutter": told}
