@@ -16,6 +16,7 @@ class Blend(NamedTuple):
     masks: Tensor  # the second frame's share; each frame's share unwarped; softening
     luma_residual: Tensor
     chroma_residual: Tensor
+    layered: Tensor  # 1 in areas with an opaque second layer, which the residual draws though the flows miss it
 
     @property
     def flows(self) -> Pair:

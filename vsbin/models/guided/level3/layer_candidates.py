@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from vsbin.models.guided.level3.opaque_layer import OPAQUE_READS, opaque_mask
+from vsbin.models.guided.level3.blend import Blend
+from vsbin.models.guided.level3.opaque_layer import OPAQUE_READS, opaque_masks
 from vsbin.models.guided.level3.pair import Pair
 from vsbin.models.guided.level3.second_layer import minmod
 from vsbin.models.guided.level3.stillness import opacity
@@ -80,10 +81,11 @@ class LayerCandidates:
             (self._lumas.late - picture) * still_after,
         ]
 
-    def with_opaque_layer(self, corrected: Tensor, picture: Tensor) -> Tensor:
-        """`picture` is the same frame before it was corrected."""
-        mask = opaque_mask(self._given, self._layer_flow, self._along_layer, self._layer, self._opaque - picture)
-        return corrected.lerp(self._opaque, mask)
+    def with_opaque_layer(self, blend: Blend, picture: Tensor) -> Blend:
+        """Changes the residual so that the blend gives the layer's own pixels. `picture` is the first U-Net's frame."""
+        mask, areas = opaque_masks(self._given, self._layer_flow, self._along_layer, self._layer, self._opaque - picture)
+        missing = self._opaque - blend.apply(self._lumas)[0]
+        return blend._replace(luma_residual=blend.luma_residual.addcmul(mask, missing), layered=areas)
 
     def chroma_candidate(self, flows: Pair, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The correction that gives an opaque second layer its colour, and the gap that the flows leave in the chroma.

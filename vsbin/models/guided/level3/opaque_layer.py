@@ -19,22 +19,25 @@ OPAQUE_READS = taps(SMALL, "luma", -1, 2) + taps("flow", "valid", -1, 1) + taps(
 CONSTANT_SHARE = (0.35, 0.55)
 
 
-def opaque_mask(given: Given, flow: Tensor, lumas: Pair, residuals: Pair, correction: Tensor) -> Tensor:
-    """From 0 to 1. The lumas and motion residuals are warped by the layer's `flow`.
+def opaque_masks(given: Given, flow: Tensor, lumas: Pair, residuals: Pair, correction: Tensor) -> tuple[Tensor, Tensor]:
+    """The layer's pixels; and at an eighth of the size, the areas that have a layer. Both are from 0 to 1.
 
-    `correction` is what taking the layer's pixel would change.
+    The lumas and motion residuals are warped by the layer's `flow`. `correction` is what taking the layer's pixel
+    would change.
     """
-    changes = lumas.gap.abs()
-    for offset, interval, inner in zip((-1, 2), (-1, 1), lumas, strict=True):
-        outer = warp(given(SMALL, "luma", offset), flow * (offset - given(SETTING, "time")))
-        changes = changes.addcmul((outer - inner).abs(), given("flow", "valid", interval) / 2)
-    # The bolder a stroke, the more its soft edges may change.
-    is_constant = within(changes, HALF_STILL + correction.abs())
+    before, after = (
+        (warp(given(SMALL, "luma", offset), flow * (offset - given(SETTING, "time"))) - inner).abs()
+        for offset, inner in zip((-1, 2), lumas, strict=True)
+    )
+    during = lumas.gap.abs()
+    # On one side a pixel may be out of the frame. And the bolder a stroke, the more its soft edges may change.
+    is_constant = within(during + torch.minimum(before, after), HALF_STILL + correction.abs())
     # A background can be constant too, but it leaves no motion residual nearby.
     residual = residuals.early.abs() + residuals.late.abs()
     # And where the flow has merely failed, little of the residual round about is constant.
+    changes = during + (before * given("flow", "valid", -1) + after * given("flow", "valid", 1)) / 2
     energy = residual.square()
     energies = torch.cat([energy * within(changes, 0.01 + residual / 4), energy], 1)
     constant, total = gaussian(halve(halve(halve(energies))), 1.0).chunk(2, 1)
-    is_layer = resize(ramp(constant / (total + 2e-4), *CONSTANT_SHARE), size_of(residual))
-    return (is_constant * opacity(residual / 2 + broadly(residual)) * is_layer).detach()
+    is_layer = ramp(constant / (total + 2e-4), *CONSTANT_SHARE)
+    return is_constant * opacity(residual / 2 + broadly(residual)) * resize(is_layer, size_of(residual)), is_layer

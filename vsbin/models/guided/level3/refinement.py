@@ -73,7 +73,6 @@ class Refinement(nn.Module):
         low, high = (reduce(extreme, pictures).detach() for extreme in (torch.minimum, torch.maximum))
         weights = torch.cat([of_frames, of_blur * gate, of_layers], 1)
         corrected = (mixed + weigh(candidates, weights * 2)).clamp(low - OVERSHOOT, high + OVERSHOOT)
-        corrected = layers.with_opaque_layer(corrected, picture)
         confidence = resize(given("overlay_confidence", "confidence"), size)
         corrected = corrected.lerp(given("overlay_picture", "luma"), confidence)
 
@@ -81,7 +80,10 @@ class Refinement(nn.Module):
         unwarped = torch.cat([1 - time, time, torch.zeros_like(time)], 1)
         # The luma's residual corrects the warped mix, and so goes where that goes. The chroma's is too coarse for it.
         luma = (corrected - mixed + luma_residual(residual * gate)) * (1 - unmoved)
-        return Blend(to_first, to_second, torch.cat([mask, others.lerp(unwarped, unmoved)], 1), luma, chroma)
+        masks = torch.cat([mask, others.lerp(unwarped, unmoved)], 1)
+        blend = Blend(to_first, to_second, masks, luma, chroma, layered=torch.zeros_like(time))
+        # The opaque layer has no weights, and the network learns to do what it can without it.
+        return blend if self.training else layers.with_opaque_layer(blend, picture)
 
 
 def _unmoved(given: Given, change: Tensor, still_logit: Tensor, of_caption: Tensor) -> Tensor:

@@ -142,7 +142,7 @@ def _lost(given: Given, blend: Blend) -> Tensor:
     """Where the colour gives way to the nearer frame. The mask is broad, so the working size gives nearly the same."""
     lumas = Pair.read(given, "small_sharp", "luma")
     warped = lumas.warped(blend.flows.resized_flows(size_of(lumas.early)))
-    return fallback_mask(lumas.gap, warped.gap, given("flow", "flows"))
+    return fallback_mask(lumas.gap, warped.gap, given("flow", "flows"), blend.layered)
 
 
 STEPS_FOR_ALPHA = [colour_middle, alpha_deblur, alpha_upsampling, sharp_guide, residual_shares, alpha_synthesis]

@@ -15,7 +15,7 @@ FAINT = 0.04
 INCONSISTENT = 0.12
 
 
-def fallback_mask(difference: Tensor, warped_difference: Tensor, flows: Tensor) -> Tensor:
+def fallback_mask(difference: Tensor, warped_difference: Tensor, flows: Tensor, layered: Tensor) -> Tensor:
     """From 0 to 1, at an eighth of the working size. Only a wide area counts, since every moving edge hides a strip."""
     forward, backward = flows.chunk(2, 1)
     missed = length(forward + warp(backward, forward))
@@ -23,4 +23,5 @@ def fallback_mask(difference: Tensor, warped_difference: Tensor, flows: Tensor) 
     cells = torch.cat([F.avg_pool2d(each * each, CELL) for each in (difference, warped_difference)], 1)
     sizes = F.avg_pool2d(torch.sqrt(cells + 1e-8), int(cells.shape[2]) // int(inconsistent.shape[2]))
     before, after, inconsistent = gaussian(torch.cat([sizes, inconsistent], 1), 4).chunk(3, 1)
-    return torch.minimum((after / (before + FAINT) - UNEXPLAINED) * 15, (inconsistent - INCONSISTENT) * 30).clamp(0, 1)
+    lost = torch.minimum((after / (before + FAINT) - UNEXPLAINED) * 15, (inconsistent - INCONSISTENT) * 30)
+    return lost.clamp(0, 1) * (1 - layered)

@@ -18,7 +18,7 @@ def synthesis(given: Given) -> Outputs:
     blend, time = Blend(*(given(*tap) for tap in BLEND)), given(SETTING, "time")
     lumas, chromas = (Pair.read(given, "sharp", plane) for plane in PICTURE)
     (luma, warped), (chroma, _) = blend.apply(lumas), blend.apply(chromas)
-    lost = fallback_mask(lumas.gap, warped.gap, given("flow", "flows"))
+    lost = fallback_mask(lumas.gap, warped.gap, given("flow", "flows"), blend.layered)
 
     def or_nearer(picture: Tensor, sources: Pair) -> Tensor:
         return picture.lerp(sources.nearer(time), resize(lost, size_of(picture)))
