@@ -76,7 +76,6 @@ def test_credits_scroll_whole(model):
     assert worst(doubled(scene, model), scene) > 28
 
 
-@pytest.mark.xfail(reason="thin strokes break up, at 16 dB", raises=AssertionError, strict=True)
 def test_credits_scroll_whole_over_a_pan():
     lines = ["Camera  Ida Brun", "Sound  Oleg Maas", "Cut  Yuki Tanner", "Light  Remy Voss"]
 

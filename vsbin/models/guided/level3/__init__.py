@@ -2,7 +2,8 @@
 
 Takes   luma (1, H, W) and chroma of two sharp frames, their blur kernels, level 1 of three intervals,
         ten source frames, and the time from 0 to 1
-Gives   a Blend: a flow to each frame (2, H/2, W/2), masks (4, H, W), and residuals for luma and chroma
+Gives   a Blend: a flow to each frame (2, H/2, W/2), masks (4, H, W), residuals for luma and chroma,
+        and the areas that have an opaque second layer (1, H/8, W/8)
 
 It hands on no picture. output/ applies the blend to frames of the source's own size.
 

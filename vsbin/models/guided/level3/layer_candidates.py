@@ -83,7 +83,9 @@ class LayerCandidates:
 
     def with_opaque_layer(self, blend: Blend, picture: Tensor) -> Blend:
         """Changes the residual so that the blend gives the layer's own pixels. `picture` is the first U-Net's frame."""
-        mask, areas = opaque_masks(self._given, self._layer_flow, self._along_layer, self._layer, self._opaque - picture)
+        mask, areas = opaque_masks(
+            self._given, self._layer_flow, self._along_layer, self._layer, self._opaque - picture
+        )
         missing = self._opaque - blend.apply(self._lumas)[0]
         return blend._replace(luma_residual=blend.luma_residual.addcmul(mask, missing), layered=areas)
 

@@ -38,6 +38,6 @@ def opaque_masks(given: Given, flow: Tensor, lumas: Pair, residuals: Pair, corre
     changes = during + (before * given("flow", "valid", -1) + after * given("flow", "valid", 1)) / 2
     energy = residual.square()
     energies = torch.cat([energy * within(changes, 0.01 + residual / 4), energy], 1)
-    constant, total = gaussian(halve(halve(halve(energies))), 1.0).chunk(2, 1)
+    constant, total = gaussian(halve(halve(halve(energies))), 4).chunk(2, 1)
     is_layer = ramp(constant / (total + 2e-4), *CONSTANT_SHARE)
     return is_constant * opacity(residual / 2 + broadly(residual)) * resize(is_layer, size_of(residual)), is_layer

@@ -16,7 +16,10 @@ INCONSISTENT = 0.12
 
 
 def fallback_mask(difference: Tensor, warped_difference: Tensor, flows: Tensor, layered: Tensor) -> Tensor:
-    """From 0 to 1, at an eighth of the working size. Only a wide area counts, since every moving edge hides a strip."""
+    """From 0 to 1, at an eighth of the working size. Only a wide area counts, since every moving edge hides a strip.
+
+    An area that is `layered` has two motions, and both were followed.
+    """
     forward, backward = flows.chunk(2, 1)
     missed = length(forward + warp(backward, forward))
     inconsistent = F.avg_pool2d(missed / (missed + 3), 4)
