@@ -5,14 +5,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vsbin.models.guided.output.grain import CELL
+from vsbin.models.operators.gates import ramp
 from vsbin.models.operators.sampling import gaussian, length, warp
 
-# Of the difference between two frames, warping leaves more than this share where it fails.
-UNEXPLAINED = 0.6
+# Of the difference between two frames, the share that warping leaves where it starts to fail, and where it has failed.
+UNEXPLAINED = (0.6, 2 / 3)
 # A fainter double image than this is hardly seen.
 FAINT = 0.04
-# And more than this share of the flows do not lead back to where they began.
-INCONSISTENT = 0.12
+# The same two, for the share of the flows that do not lead back to where they began.
+INCONSISTENT = (0.12, 0.153)
 
 
 def fallback_mask(difference: Tensor, warped_difference: Tensor, flows: Tensor, layered: Tensor) -> Tensor:
@@ -26,5 +27,5 @@ def fallback_mask(difference: Tensor, warped_difference: Tensor, flows: Tensor, 
     cells = torch.cat([F.avg_pool2d(each * each, CELL) for each in (difference, warped_difference)], 1)
     sizes = F.avg_pool2d(torch.sqrt(cells + 1e-8), int(cells.shape[2]) // int(inconsistent.shape[2]))
     before, after, inconsistent = gaussian(torch.cat([sizes, inconsistent], 1), 4).chunk(3, 1)
-    lost = torch.minimum((after / (before + FAINT) - UNEXPLAINED) * 15, (inconsistent - INCONSISTENT) * 30)
-    return lost.clamp(0, 1) * (1 - layered)
+    lost = torch.minimum(ramp(after / (before + FAINT), *UNEXPLAINED), ramp(inconsistent, *INCONSISTENT))
+    return lost * (1 - layered)

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vsbin.models.guided.level3.pair import Pair
+from vsbin.models.operators.gates import ramp
 from vsbin.models.operators.sampling import gaussian, resize, shifted, size_of
 
 CELL = 8
@@ -21,8 +22,8 @@ def with_grain(picture: Tensor, warped: Pair, time: Tensor) -> Tensor:
     noise, detail = _variance(warped.gap) / 2, _variance(warped.early)
     grain = torch.sqrt(-_greatest_nearby(-noise) + 1e-10)
     # A slight mismatch of fine texture is no grain. Grain shows in flat cells too, and is all of their detail.
-    is_noise = ((_greatest_nearby(noise / (detail + 1e-7)) - 0.4) * 4).clamp(0, 1)
-    is_seen = (grain / FAINTEST_GRAIN - 1).clamp(0, 1) * (2 - grain / STRONGEST_GRAIN).clamp(0, 1)
+    is_noise = ramp(_greatest_nearby(noise / (detail + 1e-7)), 0.4, 0.65)
+    is_seen = ramp(grain / FAINTEST_GRAIN, 1, 2) * ramp(grain / STRONGEST_GRAIN, 2, 1)
     amount, limit = resize(gaussian(torch.cat([is_noise * is_seen, grain * 5], 1), 1.0), size_of(picture)).chunk(2, 1)
     residual = warped.nearer(time) - picture
     excess = residual * residual / (limit * limit)
