@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -35,10 +36,17 @@ def unroll(network: Network, supplied: Known, wanted: Mapping[str, Sequence[int]
         frame = min(max(frame, min(known[name])), max(known[name])) if name == FRAME else frame
         return known[name][frame][output]
 
+    @cache
+    def batch(name: str, output: str, frames: tuple[int, ...], has_gradient: bool) -> Tensor:
+        """Many steps read the same batch. One that was joined with no gradient cannot serve a step that learns."""
+        return joined([read(name, output, frame) for frame in frames])
+
     def run(name: str, frames: Sequence[int]) -> None:
         """All the frames as one batch."""
         inputs = {
-            tap.name: joined([read(tap.step, tap.output, frame + tap.offset) for frame in frames])
+            tap.name: batch(
+                tap.step, tap.output, tuple(frame + tap.offset for frame in frames), torch.is_grad_enabled()
+            )
             for tap in plan.steps[name].inputs
         }
         outputs = steps[name].compute(Given(inputs))

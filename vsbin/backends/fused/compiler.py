@@ -39,8 +39,10 @@ def _project(features: Symbol, head: nn.Conv2d) -> Symbol:
     return recording_of(features).tensor(planes_of(batches))
 
 
+# OpenVINO's tanh takes several times as long as its sigmoid.
+UNFUSED_RULES: Rules = {**PLAIN_RULES, "tanh": lambda values: 2 * torch.sigmoid(2 * values) - 1}
 RULES: Rules = {
-    **PLAIN_RULES,
+    **UNFUSED_RULES,
     **{name: partial(_fused_or_plain, name, rule) for name, rule in (rules.RULES | primitives.RULES).items()},
     "project": _project,
     "planar": lambda image: recording_of(image).tensor(planes_of(image)),
@@ -51,7 +53,7 @@ def compiled(step: Declared, shapes: Shapes) -> Recipe:
     given = traced(step, shapes, recording := FusedRecording(RULES))
     if not any(node.source and node.op is not Op.BROADCAST for node in recording.nodes):
         # With no sampling or filter to fuse, the step is best left whole to the runtime.
-        given = traced(step, shapes, recording := FusedRecording(PLAIN_RULES))
+        given = traced(step, shapes, recording := FusedRecording(UNFUSED_RULES))
     outputs = {name: value.float() for name, value in given.items()}
     results = {name: (value, buffer_for(value, name)) for name, value in outputs.items()}
     networks = parted([*recording.handed, *(each for each in results.values() if each[0].op != PLANES)])

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from vsbin.models.flow.chain import twice
 from vsbin.models.operators.sampling import cross, gaussian, halve, mix, resize, shifted, size_of, warp
 
 # A flow this far from the prevailing one counts a quarter. In pixels of the working size.
@@ -34,16 +35,11 @@ def background_flows(previous: Tensor, luma: Tensor, following: Tensor, flows: T
     so each spot takes whichever flow from round about matches the most pixels.
     """
     size = size_of(halve(halve(luma)))
-    own = resize(luma, size)
+    own, others, flows = twice(resize(luma, size)), torch.cat([previous, following]), torch.cat(flows.chunk(2, 1))
     for reach in VOTING_REACHES:
-        bundles = [shifted(way, [(0, 0), *cross(reach)]) for way in flows.chunk(2, 1)]
-        before, after = (
-            (warp(other, resize(bundle * 2, size)) - own).abs()
-            for other, bundle in zip((previous, following), bundles, strict=True)
-        )
+        bundle = shifted(flows, [(0, 0), *cross(reach)])
         # What is hidden in one neighbour is seen in the other.
-        errors = torch.minimum(before, after)
+        errors = torch.minimum(*(warp(others, resize(bundle * 2, size)) - own).abs().chunk(2))
         against = gaussian(halve(errors / (errors + HALF_MATCHED)), 4)
-        weights = torch.softmax(against * -200, 1)
-        flows = torch.cat([mix(bundle, weights) for bundle in bundles], 1)
-    return mean_shifted(flows, 1, scale=8, sigma=0.8, iterations=1)
+        flows = mix(bundle, twice(torch.softmax(against * -200, 1)))
+    return mean_shifted(torch.cat(flows.chunk(2), 1), 1, scale=8, sigma=0.8, iterations=1)

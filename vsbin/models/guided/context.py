@@ -39,8 +39,8 @@ class FrameMotion:
 
     def filled(self, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
         """A motion into the frame and one out of it. At the end of a shot, one stands in for the other."""
-        before, after = before * self.has_previous, after * self.has_following
-        return before.addcmul(after, 1 - self.has_previous), after.addcmul(before, 1 - self.has_following)
+        before = (after * self.has_following).lerp(before, self.has_previous)
+        return before, before.lerp(after, self.has_following)
 
 
 class FrameContext(FrameMotion):

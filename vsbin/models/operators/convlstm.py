@@ -23,7 +23,7 @@ class ConvLSTM(nn.Module):
         if state is None:
             return self._first(features)
         admit, candidate, forget, emit = self.gates(torch.cat([features, state.hidden], 1)).chunk(4, 1)
-        return _emitted(state.cell * torch.sigmoid(forget + 1) + torch.sigmoid(admit) * _tanh(candidate), emit)
+        return _emitted(state.cell * torch.sigmoid(forget + 1) + torch.sigmoid(admit) * torch.tanh(candidate), emit)
 
     def _first(self, features: Tensor) -> State:
         """With nothing to recall or to forget, most of the products can be left out."""
@@ -32,13 +32,8 @@ class ConvLSTM(nn.Module):
             for each in (self.gates.weight[:, : -self.width], self.gates.get_parameter("bias"))
         )
         admit, candidate, emit = F.conv2d(features, weight, bias, padding=self.gates.padding).chunk(3, 1)
-        return _emitted(torch.sigmoid(admit) * _tanh(candidate), emit)
+        return _emitted(torch.sigmoid(admit) * torch.tanh(candidate), emit)
 
 
 def _emitted(cell: Tensor, emit: Tensor) -> State:
-    return State(_tanh(cell) * torch.sigmoid(emit), cell)
-
-
-def _tanh(values: Tensor) -> Tensor:
-    """OpenVINO's own takes several times as long as its sigmoid."""
-    return 2 * torch.sigmoid(2 * values) - 1
+    return State(torch.tanh(cell) * torch.sigmoid(emit), cell)

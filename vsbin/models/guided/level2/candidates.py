@@ -27,11 +27,12 @@ def filter_candidates(luma: Tensor, path: Tensor) -> list[Tensor]:
 
 
 def deconvolution_candidates(
-    blurry: Tensor, sharp: Tensor, kernel: Kernel, linear: Tensor | float
+    blurry: Tensor, sharp: Tensor, kernel: Kernel, moving: Tensor, linear: Tensor | float
 ) -> tuple[list[Tensor], Tensor]:
     """The data term, which comes first, and filters of it and of the estimate; then the excess of linear light.
 
-    The data term is what blurring the estimate again fails to explain. `linear` is the share of that excess to expect.
+    The data term is what blurring the estimate again fails to explain. `moving` is the kernel's motion gate, and
+    `linear` is the share of that excess to expect.
     """
     reblurred, excess = kernel.blur_with_excess(sharp)
     residual = (blurry - reblurred - excess * linear) * 2
@@ -42,7 +43,7 @@ def deconvolution_candidates(
         _slopes(residual, path, (-0.5, 0.5)),
         sharp - blurry,
         sample_along(sharp, path, (-1.0, -0.125, 0.125, 1.0)) - sharp,
-        fine_detail(sharp) * motion_gate(path),
+        fine_detail(sharp) * moving,
     ]
     return candidates, excess * 2
 

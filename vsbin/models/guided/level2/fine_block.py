@@ -30,11 +30,12 @@ class FineBlock(nn.Module):
         strength: Tensor,
     ) -> tuple[Tensor, Tensor]:
         """A better estimate than `sharp`, and this block's features."""
-        own, excess = deconvolution_candidates(blurry, sharp, kernel, conditioning.linear)
+        moving = motion_gate(kernel.path)
+        own, excess = deconvolution_candidates(blurry, sharp, kernel, moving, conditioning.linear)
         candidates = torch.cat([*own, *extra_candidates, excess], 1)
         answer, features = self.net([compress(candidates)], features, conditioning.cues)
         weights, residual = (answer * strength).split([self.candidates, 4], 1)
         # No residual goes where nothing moves, or where nothing is left to explain.
         unexplained = own[0].detach().abs() + (sharp.detach() - blurry).abs()
-        gate = residual_gate(unexplained, 0.02) * motion_gate(kernel.path)
+        gate = residual_gate(unexplained, 0.02) * moving
         return (sharp + weigh(candidates, weights)).addcmul(luma_residual(residual), gate), features

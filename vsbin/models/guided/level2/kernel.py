@@ -33,7 +33,7 @@ class Kernel(NamedTuple):
 
     def blur_with_excess(self, plane: Tensor) -> tuple[Tensor, Tensor]:
         """The plane blurred in coded values, and how much brighter a blur in linear light would be."""
-        samples = self._samples(plane)[:, 0]
+        samples = self._samples(plane).flatten(1, 2)
         blurred = samples.mean(1, keepdim=True)
         variance = (samples.detach() - blurred.detach()).square().mean(1, keepdim=True)
         return blurred, (0.6 * variance / (blurred.detach().abs() + 0.05)).clamp(max=GREATEST_EXCESS)

@@ -12,6 +12,7 @@ from vsbin.models.guided.level2.coarse_block import CoarseBlock, Estimate
 from vsbin.models.guided.level2.neighbours import DATA_TERM_CANDIDATES, Neighbours, side_by_side
 from vsbin.models.interface import HalfSafe
 from vsbin.models.operators.convlstm import ConvLSTM, State
+from vsbin.models.operators.gates import motion_gate
 from vsbin.models.operators.sampling import halve, warp
 from vsbin.models.operators.unet import training_precision
 from vsbin.models.steps import Given
@@ -51,7 +52,8 @@ class Recurrence(nn.Module):
         earlier, later = ((estimated - own.luma) * side_by_side(neighbours.valid)).chunk(2, 1)
         temporal = [earlier, side_by_side(neighbours.blurry) - blurry, later]
         for block in self.blocks:
-            candidates, excess = deconvolution_candidates(blurry, estimate.luma, estimate.kernel, conditioning.linear)
+            kernel, moving = estimate.kernel, motion_gate(estimate.path)
+            candidates, excess = deconvolution_candidates(blurry, estimate.luma, kernel, moving, conditioning.linear)
             candidates += [*temporal, excess]
             if self.has_data_term:
                 candidates.append(neighbours.data_term(estimate.luma, conditioning.linear))
