@@ -81,12 +81,15 @@ class LayerCandidates:
             (self._lumas.late - picture) * still_after,
         ]
 
-    def with_opaque_layer(self, blend: Blend, picture: Tensor) -> Blend:
-        """Changes the residual so that the blend gives the layer's own pixels. `picture` is the first U-Net's frame."""
+    def with_opaque_layer(self, blend: Blend, picture: Tensor, translucent: Tensor) -> Blend:
+        """Changes the residual so that the blend gives the layer's own pixels, but where it is known to be translucent.
+
+        `picture` is the first U-Net's frame.
+        """
         mask, areas = opaque_masks(
             self._given, self._layer_flow, self._along_layer, self._layer, self._opaque - picture
         )
-        missing = self._opaque - blend.apply(self._lumas)[0]
+        missing = (self._opaque - blend.apply(self._lumas)[0]) * (1 - translucent)
         return blend._replace(luma_residual=blend.luma_residual.addcmul(mask, missing), layered=areas)
 
     def chroma_candidate(self, flows: Pair, mask: Tensor) -> tuple[Tensor, Tensor]:

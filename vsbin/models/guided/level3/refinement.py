@@ -83,7 +83,7 @@ class Refinement(nn.Module):
         masks = torch.cat([mask, others.lerp(unwarped, unmoved)], 1)
         blend = Blend(to_first, to_second, masks, luma, chroma, layered=torch.zeros_like(time))
         # The opaque layer has no weights, and the network learns to do what it can without it.
-        return blend if self.training else layers.with_opaque_layer(blend, picture)
+        return blend if self.training else layers.with_opaque_layer(blend, picture, confidence)
 
 
 def _unmoved(given: Given, change: Tensor, still_logit: Tensor, of_caption: Tensor) -> Tensor:
