@@ -1,7 +1,7 @@
 """The flow between two frames, from coarse to fine.
 
 A search on the coarsest level of a pyramid starts it, and Lucas-Kanade refines it on each finer one. That loses small
-things that move far, so on one level each pixel may take a rival flow instead: the matcher's, or a second search's.
+things that move far, so on a middle level each pixel may take a rival flow instead: the matcher's, or a second search's.
 """
 
 import torch
@@ -18,8 +18,9 @@ from vsbin.stream.plan import SMALL, taps
 
 # Level 0 has half the working size. There are this many, and more while the last's shorter side is above the second.
 LEVELS, LONGEST_COARSEST = 5, 20
-# The level of each rival, and the factor on its error. What a search finds may be another period of a fine pattern.
-MATCHED, MATCHER_HANDICAP = 2, 0.85
+# The levels of each rival, and the factor on its error. On level 2 one line of text still looks like the next, so the
+# matcher's is offered again. What a search finds may be another period of a fine pattern.
+MATCHED, MATCHER_HANDICAP = (1, 2), 0.85
 SEARCHED_AGAIN, SEARCH_HANDICAP = 1, 1.7
 # With a matcher, the levels that see chroma too, and its weight beside luma.
 IN_COLOUR, CHROMA_WEIGHT = (1, 2), 1.5
@@ -65,8 +66,8 @@ class OpticalFlow(nn.Module):
             # A thing that moves against its background is first seen on the coarse levels, and has far to go.
             for _ in range(2 if number > 1 else 1):
                 flow = refined(source, target, flow)
-            if matched is not None and number == MATCHED:
-                flow = _or_rival(source, target, flow, matched, MATCHER_HANDICAP)
+            if matched is not None and number in MATCHED:
+                flow = _or_rival(source, target, flow, resize_flow(matched, size_of(flow)), MATCHER_HANDICAP)
             if matched is None and number == SEARCHED_AGAIN:
                 rival = _restarted(searched(source, target), restarts[number])
                 flow = _or_rival(source, target, flow, rival, SEARCH_HANDICAP)

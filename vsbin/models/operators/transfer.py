@@ -1,6 +1,6 @@
 """Between amounts of light and the coding that the networks learned, with white at 1 in both.
 
-Up to white that coding is video's usual gamma. Above it is a logarithm, so that a lamp at 1000 times white is only 3.3.
+Up to white that coding is video's usual gamma. Above it is a logarithm, so that a lamp at 1000 times white is only 3.
 Each curve is odd, and so takes negative values too.
 """
 
@@ -14,7 +14,7 @@ from torch import Tensor
 
 GAMMA = 2.2
 # Above white, the light grows by this many factors of e for each unit. With fewer, lamps ring; with more, they dim.
-STEEPNESS = 3
+STEEPNESS = 3.5
 # Added to the light, so that the curve has a finite slope at black.
 FLARE = 1e-4
 BLACK, WHITE = FLARE ** (1 / GAMMA), (1 + FLARE) ** (1 / GAMMA)
