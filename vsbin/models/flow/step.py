@@ -67,7 +67,9 @@ class OpticalFlow(nn.Module):
             for _ in range(2 if number > 1 else 1):
                 flow = refined(source, target, flow)
             if matched is not None and number in MATCHED:
-                flow = _or_rival(source, target, flow, resize_flow(matched, size_of(flow)), MATCHER_HANDICAP)
+                rival = resize_flow(matched, size_of(flow))
+                rival = _restarted(rival, restarts[number]) if number < len(restarts) else rival
+                flow = _or_rival(source, target, flow, rival, MATCHER_HANDICAP)
             if matched is None and number == SEARCHED_AGAIN:
                 rival = _restarted(searched(source, target), restarts[number])
                 flow = _or_rival(source, target, flow, rival, SEARCH_HANDICAP)
