@@ -28,6 +28,8 @@ from vsbin.stream.plan import SMALL, Tap, taps
 
 # Of a mismatch in chroma, beside one in luma.
 CHROMA_WEIGHT = 0.5
+# In logits: a candidate whose error is about five times the least.
+CLEAR_MISMATCH = 3.2
 
 
 class Interval(NamedTuple):
@@ -92,6 +94,9 @@ class IntermediateFlow(nn.Module):
         colour_errors = torch.sub(*colours).abs().unflatten(1, (2, -1)).sum(1)
         # With no training, the candidates that match best already win.
         prior = -2 * torch.log(gaussian(halve(errors) + colour_errors * CHROMA_WEIGHT, 0.5) + 1e-3)
+        # The U-Net may not overrule a clear mismatch, as it would on fine stripes.
+        margin = prior - prior.amax(1, keepdim=True) + CLEAR_MISMATCH
+        prior = torch.minimum(margin, 5 * margin)
         sources = torch.cat([from_first[:, :1], from_second[:, 1:2]], 1)
         cues = [
             compress(errors, 60),

@@ -77,11 +77,12 @@ class Refinement(nn.Module):
         corrected = corrected.lerp(given("overlay_picture", "luma"), confidence)
 
         unmoved = _unmoved(given, corrected.detach() - lumas.early, still_logit, resize(of_caption, size))
-        unwarped = torch.cat([1 - time, time, torch.zeros_like(time)], 1)
+        zero = torch.zeros_like(time)
+        unwarped = torch.cat([1 - time, time, zero], 1)
         # The luma's residual corrects the warped mix, and so goes where that goes. The chroma's is too coarse for it.
         luma = (corrected - mixed + luma_residual(residual * gate)) * (1 - unmoved)
         masks = torch.cat([mask, others.lerp(unwarped, unmoved)], 1)
-        blend = Blend(to_first, to_second, masks, luma, chroma, layered=torch.zeros_like(time))
+        blend = Blend(to_first, to_second, masks, luma, chroma, layered=zero)
         # The opaque layer has no weights, and the network learns to do what it can without it.
         return blend if self.training else layers.with_opaque_layer(blend, picture, confidence)
 
