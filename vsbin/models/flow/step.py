@@ -1,7 +1,7 @@
 """The flow between two frames, from coarse to fine.
 
 A search on the coarsest level of a pyramid starts it, and Lucas-Kanade refines it on each finer one. That loses small
-things that move far, so on a middle level each pixel may take a rival flow instead: the matcher's, or a second search's.
+things that move far, so on a middle level each pixel may take a rival flow: the matcher's, or a second search's.
 """
 
 import torch
