@@ -37,16 +37,15 @@ def unroll(network: Network, supplied: Known, wanted: Mapping[str, Sequence[int]
         return known[name][frame][output]
 
     @cache
-    def batch(name: str, output: str, frames: tuple[int, ...], has_gradient: bool) -> Tensor:
+    def gathered(name: str, output: str, frames: tuple[int, ...], has_gradient: bool) -> Tensor:
         """Many steps read the same batch. One that was joined with no gradient cannot serve a step that learns."""
         return joined([read(name, output, frame) for frame in frames])
 
     def run(name: str, frames: Sequence[int]) -> None:
         """All the frames as one batch."""
+        has_gradient = torch.is_grad_enabled()
         inputs = {
-            tap.name: batch(
-                tap.step, tap.output, tuple(frame + tap.offset for frame in frames), torch.is_grad_enabled()
-            )
+            tap.name: gathered(tap.step, tap.output, tuple(frame + tap.offset for frame in frames), has_gradient)
             for tap in plan.steps[name].inputs
         }
         outputs = steps[name].compute(Given(inputs))

@@ -10,10 +10,10 @@ from vsbin.models.operators.sampling import gaussian, length, warp
 
 # Of the difference between two frames, the share that warping leaves where it starts to fail, and where it has failed.
 UNEXPLAINED = (0.6, 2 / 3)
-# A fainter double image than this is hardly seen.
-FAINT = 0.04
 # The same two, for the share of the flows that do not lead back to where they began.
 INCONSISTENT = (0.12, 0.153)
+# A fainter double image than this is hardly seen.
+FAINT = 0.04
 
 
 def fallback_mask(difference: Tensor, warped_difference: Tensor, flows: Tensor, layered: Tensor) -> Tensor:
