@@ -8,7 +8,7 @@ from vsbin.cli.arguments import add_overwrite, check_free, positive, whole
 from vsbin.errors import Refusal
 
 # Named here too, since --help must not wait for torch.
-STAGES = ("matcher", "shutter", "linear_light", "synthesis", "pyramid", "fusion")
+STAGES = ("matcher", "shutter", "linear_light", "synthesis", "deconvolution", "pyramid", "fusion")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -21,7 +21,7 @@ from vsbin.training.loop import Length, is_finished, steps_done, train
 from vsbin.training.pool import renderers
 from vsbin.training.scenes.teacher import teacher
 from vsbin.training.sources import Sources, held_out
-from vsbin.training.stages import SCENE_KINDS, STAGES
+from vsbin.training.stages import STAGES, waits_for
 from vsbin.training.supply import Supply
 from vsbin.training.tasks.paper import PaperTask
 
@@ -88,7 +88,7 @@ def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -
         for place, name in enumerate(names):
             # Cores that this stage leaves idle render for later ones, if the weights that those need are trained.
             for kinds in (STAGES[later].scenes for later in names[place:] if later in unfinished):
-                if not any(SCENE_KINDS[kind].after in names[place:] for kind in kinds):
+                if not any(waits_for(kind, name) for kind in kinds):
                     supply.order(executor, kinds, network)
             pools = map(supply.pools, STAGES[name].scenes)
             task = STAGES[name].task(network, *pools, batch_scale=GPU_BATCH_SCALE if device == "cuda" else 1)

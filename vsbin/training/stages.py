@@ -11,6 +11,7 @@ from vsbin.training.scenes.matcher import make_matcher_scenes
 from vsbin.training.scenes.pyramid import make_blurred_scenes, make_sharp_scenes
 from vsbin.training.scenes.shutter import make_shutter_scenes
 from vsbin.training.task import Task
+from vsbin.training.tasks.deconvolution import DeconvolutionTask
 from vsbin.training.tasks.fusion import FusionTask
 from vsbin.training.tasks.linear_light import LinearLightTask
 from vsbin.training.tasks.matcher import MatcherTask
@@ -23,7 +24,7 @@ class SceneKind(NamedTuple):
     make: Callable[..., Scenes]
     # How many there are, for each of `--scenes`.
     share: float
-    # The stage whose weights make them. With none, the checkpoint is the teacher's.
+    # The last stage whose weights make them. With none, the checkpoint is the teacher's.
     after: str | None
 
 
@@ -50,6 +51,13 @@ STAGES = {
     "shutter": Stage(ShutterTask, ("shutter",), 9000, 0.5),
     "linear_light": Stage(LinearLightTask, ("linear_light",), 12000, 0.5, lambda network: network.linear_light),
     "synthesis": Stage(PyramidTask, ("sharp",), 16000, 3),
+    "deconvolution": Stage(DeconvolutionTask, ("blurred",), 8000, 2),
     "pyramid": Stage(PyramidTask, ("sharp", "blurred"), 8000, 4),
     "fusion": Stage(FusionTask, ("fusion",), 12000, 2),
 }
+
+
+def waits_for(kind: str, stage: str) -> bool:
+    """Whether scenes of this kind can be made only once that stage is trained."""
+    order, after = list(STAGES), SCENE_KINDS[kind].after
+    return after is not None and order.index(stage) <= order.index(after)
