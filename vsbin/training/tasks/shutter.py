@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vsbin.models.guided.camera.shutter import CLASSES
+from vsbin.models.guided.camera.shutter_pooling import likely_shutter
 from vsbin.models.guided.network import GuidedBIN
 from vsbin.training.augment import as_tensors
 from vsbin.training.pool import Pools
@@ -57,11 +58,10 @@ class ShutterTask(Task):
 
     def validate(self) -> dict[str, float]:
         (scenes,) = self._validation.batches(1 << 20)
-        found, beliefs = (
-            each.flatten() for each in self._estimator.decide(self._estimator.summary(scenes["features"].unbind(1)))
-        )
+        beliefs = self._estimator.beliefs(self._estimator.summary(scenes["features"].unbind(1)))
+        found = likely_shutter(F.normalize(beliefs, 1), self._estimator.at_least).flatten()
         errors, is_blurred, is_soft = found - scenes["shutter"], scenes["shutter"] > 0, scenes["defocus"] > 0
-        is_found = beliefs > CONVINCED
+        is_found = beliefs.sum(1).flatten() > CONVINCED
         return {
             "median error": errors[is_blurred].abs().median().item(),
             "too long if soft": errors[is_blurred & is_soft & (scenes["shutter"] < 0.5)].mean().item(),

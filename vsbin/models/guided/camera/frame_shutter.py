@@ -1,20 +1,24 @@
-"""Opens the shutter a little for a frame that is plainly more smeared than one nearby. It has no weights.
+"""Opens the shutter for a frame that is plainly more smeared than one nearby. It has no weights.
 
 A jolt smears a frame even at a shutter too short to measure. Motion takes detail away in one direction, where focus,
 light and codecs take it in all. So this compares structure tensors, and only a loss that has a direction counts.
+The size of that loss gives the blur's length, and the length over the frame's speed is its shutter.
 """
 
 import torch
 from torch import Tensor
 
 from vsbin.models.flow.chain import chain_reads, hop, twice
+from vsbin.models.guided.context import FrameMotion
 from vsbin.models.operators.gates import ramp, residual_gate
-from vsbin.models.operators.sampling import gaussian, gradient, halve, warp
+from vsbin.models.operators.sampling import gaussian, gradient, halve, length, warp
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.stream.plan import SMALL, taps
 
-# In frames. It is enough for the fusion to run in full.
-LEAST_SHUTTER = 1 / 12
+# In frames. The least is enough for the fusion to run in full. Past the most, the flow has missed the jolt.
+LEAST_SHUTTER, MOST_SHUTTER = 1 / 12, 1 / 2
+# The width of an edge in a sharp frame, as a Gaussian's, in pixels.
+EDGE = 1.2
 # A neighbour has this many times the frame's detail where the shutter starts to open, and where it is open.
 SMEARED = (1.15, 1.3)
 # The change of luma at which a spot counts half. Beyond it the flow has failed, or something hides the spot.
@@ -39,10 +43,20 @@ def frame_shutter_step(radius: int) -> Declared:
 
     @step(reads + chain_reads(radius), gives=("shutter",))
     def frame_shutter(given: Given) -> Outputs:
-        least = ramp(smear(given, radius), *SMEARED) * LEAST_SHUTTER
-        return {"shutter": torch.maximum(given("shutter_estimate", "shutter"), least)}
+        ratio = smear(given, radius)
+        # An edge's energy falls as its width grows, and a blur of length L adds L²/12 to the square of that width.
+        blur = EDGE * (12 * (ratio * ratio - 1)).relu().sqrt()
+        own = (blur / _speed(given)).clamp(LEAST_SHUTTER, MOST_SHUTTER) * ramp(ratio, *SMEARED)
+        return {"shutter": torch.maximum(given("shutter_estimate", "shutter"), own)}
 
     return frame_shutter
+
+
+def _speed(given: Given) -> Tensor:
+    """Of the frame's detail, in pixels a frame."""
+    xx, _, yy, _ = given("structure", "tensor").chunk(4, 1)
+    detail, speed = xx + yy + FAINT, 2 * length(halve(halve(FrameMotion(given).velocity)))
+    return (detail * speed).mean((2, 3), keepdim=True) / detail.mean((2, 3), keepdim=True)
 
 
 def smear(given: Given, radius: int) -> Tensor:

@@ -8,8 +8,6 @@ from torch import Tensor, nn
 from vsbin.models.guided.camera.shutter_features import FEATURES, shutter_features
 from vsbin.models.guided.camera.shutter_pooling import WINDOW, pooled, vote
 from vsbin.models.operators.convlstm import ConvLSTM
-from vsbin.models.operators.gates import ramp
-from vsbin.models.operators.sampling import combined
 from vsbin.models.steps import Declared, Given, Outputs, step
 from vsbin.stream.plan import taps
 
@@ -39,11 +37,12 @@ class ShutterEstimator(nn.Module):
             summary = self.summary([given("shutter_features", "features", offset) for offset in HISTORY])
             # Beyond the shot there is nothing to vote on.
             is_in_shot = torch.maximum(given("flow", "valid", -1), given("flow", "valid"))
-            return {"vote": vote(*self.decide(summary), summary[:, :1]) * is_in_shot}
+            return {"vote": vote(self.beliefs(summary), summary[:, :1]) * is_in_shot}
 
         @step(reads=taps("shutter_vote", "vote", *WINDOW), gives=("shutter",))
         def shutter_estimate(given: Given) -> Outputs:
-            return {"shutter": pooled(torch.cat([given("shutter_vote", "vote", offset) for offset in WINDOW], 3))}
+            votes = torch.cat([given("shutter_vote", "vote", offset) for offset in WINDOW], 3)
+            return {"shutter": pooled(votes, self.at_least)}
 
         return [shutter_features, shutter_vote, shutter_estimate]
 
@@ -61,8 +60,6 @@ class ShutterEstimator(nn.Module):
         # Cells of one picture share their mistakes, so the count of them saturates.
         return self.classifier(torch.cat([weight / (weight + 3), summary[:, 1:] / (weight + 0.3)], 1))
 
-    def decide(self, summary: Tensor) -> tuple[Tensor, Tensor]:
-        """The shutter in frames if there is any blur, and the belief that there is."""
-        beliefs = combined(torch.softmax(self.logits(summary), 1), self.at_least)
-        blurred = beliefs[:, :1]
-        return ramp(beliefs / (blurred + 1e-6), 0.3, 0.8).sum(1, keepdim=True) / 8, blurred
+    def beliefs(self, summary: Tensor) -> Tensor:
+        """In each class of blur. What they lack of 1 is the belief in a sharp picture."""
+        return torch.softmax(self.logits(summary), 1) * self.at_least[0].view(1, -1, 1, 1)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from vsbin.models.operators.constants import constant
 from vsbin.models.operators.gates import ramp
+from vsbin.models.operators.sampling import combined
 
 # The frames that vote. It reaches less far ahead, since their flows must be kept until they are played.
 WINDOW = range(-36, 16)
@@ -22,27 +23,42 @@ SHARP_VOTE = 0.3
 UNDECIDED = 0.08
 # The lead of blur over sharp, as a share of all votes, at which the shutter starts to open, and is open.
 LEAD = (0.2, 0.55)
+# However sure a frame is, it leaves each length this much belief.
+DOUBT = 1e-3
+# The belief that the blur is at least so long, where that length starts to count, and where it counts in full.
+# It is above a half, since too long a shutter harms the picture and too short a one only spares it.
+AT_LEAST = (0.4, 0.9)
 # In degrees. An angle under the first is 0, and one under the second is lowered to meet it.
 SHUT, SLIGHT = 8, 60
 
 
-def vote(shutter: Tensor, belief: Tensor, weight: Tensor) -> Tensor:
-    """From one frame's shutter if it is blurred, its belief that it is, and its cells' total weight.
+def vote(beliefs: Tensor, weight: Tensor) -> Tensor:
+    """From one frame's belief in each class of blur, and its cells' total weight.
 
-    The channels are 1, the vote for blur, the vote for sharp, the weight of its shutter, and the shutter times that.
+    The channels are 1, the vote for blur, the vote for sharp, and the frame's say in the length. Then come the
+    logarithms of its beliefs in each length, times that say.
     """
+    belief = beliefs.sum(1, keepdim=True)
     odds = torch.log((belief + 1e-4) / (1 + 1e-4 - belief)) - PRIOR
     blurred, sharp = (ramp(side, *CONFIDENCE) * weight / (weight + HALF_FOR_BLUR) for side in (odds, -odds))
-    measure = blurred * weight / (weight + HALF_FOR_LENGTH)
-    return torch.cat([torch.ones_like(weight), blurred, sharp * SHARP_VOTE, measure, measure * shutter], 1)
+    say = belief * weight / (weight + HALF_FOR_LENGTH)
+    lengths = torch.log(beliefs / (belief + 1e-6) + DOUBT)
+    return torch.cat([torch.ones_like(weight), blurred, sharp * SHARP_VOTE, say, say * lengths], 1)
 
 
-def pooled(votes: Tensor) -> Tensor:
+def likely_shutter(lengths: Tensor, at_least: Tensor) -> Tensor:
+    """In frames, from beliefs in each class that add up to 1. `at_least` is the estimator's."""
+    return ramp(combined(lengths, at_least), *AT_LEAST).sum(1, keepdim=True) / 8
+
+
+def pooled(votes: Tensor, at_least: Tensor) -> Tensor:
     """From the votes of all WINDOW, side by side, to the shutter as (1, 1, 1)."""
-    present, blurred, sharp, measures, shutters = (votes @ _runs(votes)).chunk(5, 1)
+    present, blurred, sharp, says, lengths = (votes @ _runs(votes)).tensor_split([1, 2, 3, 4], 1)
+    # A geometric mean keeps only the lengths that all frames allow, so one that is far off cannot drag the rest.
+    shutters = likely_shutter(torch.softmax(lengths / (says + 1e-6), 1), at_least)
     # Deblurring a sharp picture costs more than sparing a blurred one, so doubt lowers the shutter.
     total = blurred + sharp + UNDECIDED * present + 1e-4
-    estimates = ramp((blurred - sharp) / total, *LEAD) * shutters / (measures + 1e-6)
+    estimates = ramp((blurred - sharp) / total, *LEAD) * shutters
     weights = (present / FULL_RUN).clamp(max=1).square() * (1 - (1 - STILL_WEIGHT) * UNDECIDED * present / total)
     shutter = (estimates * weights).sum(3, keepdim=True) / (weights.sum(3, keepdim=True) + 1e-4)
     return torch.minimum(shutter, (shutter - SHUT / 360).relu() * (SLIGHT / (SLIGHT - SHUT)))
