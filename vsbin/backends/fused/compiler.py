@@ -32,11 +32,11 @@ def _fused_or_plain(name: str, fused: Callable[..., Symbol | None], *arguments: 
 
 
 def _project(features: Symbol, head: nn.Conv2d) -> Symbol:
-    """Where a network ends. A product with the identity parts the channels ten times as fast as OpenVINO's reorder."""
-    pixels = head(features).permute(0, 2, 3, 1).reshape(-1, head.out_channels)
-    planes = torch.eye(head.out_channels, dtype=features.dtype) @ pixels.T
+    """Where a network ends. As a matrix product, the head also parts the channels, which a reorder does slowly."""
+    pixels = features.permute(0, 2, 3, 1).reshape(-1, head.in_channels)
+    planes = head.weight.flatten(1) @ pixels.T
     batches = planes.reshape(head.out_channels, -1, *features.shape[2:]).transpose(0, 1)
-    return recording_of(features).tensor(planes_of(batches))
+    return recording_of(features).tensor(planes_of(batches)) + head.get_parameter("bias").float().view(-1, 1, 1)
 
 
 # OpenVINO's tanh takes several times as long as its sigmoid.

@@ -58,6 +58,7 @@ INLINE void resize_evenly(
     int origin = (int)__builtin_floorf(x[0]), stride = step * LANES;
     for (int v = 0; v * LANES <= (at.pixels + LANES) * step + LANES; v++) {
         int wanted = origin + v * LANES, start = window_start(wanted, 1, width);
+        __builtin_prefetch(rows[1] + wanted + STRETCH, 0, 2);
         Floats upper = window(rows[0], start, width);
         line[v] = placed(upper + (window(rows[1], start, width) - upper) * down, start, wanted, width);
     }

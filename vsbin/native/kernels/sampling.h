@@ -17,6 +17,7 @@ typedef struct {
 /* Where a vector's pixels land. They start on `rows` rows from `top`, and lie within two vectors of `start`. */
 typedef struct {
     Axis across, down;
+    Ints corners; /* Each lane's first pixel, counted through the plane. */
     int start, top, rows;
 } Landing;
 
@@ -107,6 +108,29 @@ INLINE void by_pairs(Floats *to, Plane from, Stretch at, const Floats *dx, const
         to[v] = rows[0] + (rows[1] - rows[0]) * down[v];
     }
 }
+
+/* Bicubic sampling for AVX2. Away from the edges, lanes i and i + 4 load their four columns side by side. */
+INLINE Floats by_fours(Plane from, const Landing *at) {
+    Ints left = at->across.first, top = at->down.first;
+    if (__builtin_reduce_or(left | top | (from.width - 4 - left) | (from.height - 4 - top)) < 0)
+        return by_pixels(from, at, 4);
+    const uint32_t *corners = (const uint32_t *)&at->corners;
+    Floats sums[4] = {0};
+#pragma unroll
+    for (int row = 0; row < 4; row++) {
+        const float *pixels = from.pixels + row * from.width;
+        Floats share = weight(at->down, row, 4);
+#define ADD_ROW(i) \
+    sums[i] += _mm256_loadu2_m128(pixels + corners[i + 4], pixels + corners[i]) * _mm256_permute_ps(share, i * 0x55)
+        ADD_ROW(0), ADD_ROW(1), ADD_ROW(2), ADD_ROW(3);
+    }
+    Floats near[] = {_mm256_unpacklo_ps(sums[0], sums[1]), _mm256_unpacklo_ps(sums[2], sums[3])};
+    Floats far[] = {_mm256_unpackhi_ps(sums[0], sums[1]), _mm256_unpackhi_ps(sums[2], sums[3])};
+    return _mm256_shuffle_ps(near[0], near[1], 0x44) * weight(at->across, 0, 4) +
+           _mm256_shuffle_ps(near[0], near[1], 0xee) * weight(at->across, 1, 4) +
+           _mm256_shuffle_ps(far[0], far[1], 0x44) * weight(at->across, 2, 4) +
+           _mm256_shuffle_ps(far[0], far[1], 0xee) * weight(at->across, 3, 4);
+}
 #endif
 
 /* Pixel x is read at x · map[4] + its flow · map[0] + map[1], and y alike with 5, 2 and 3. */
@@ -116,18 +140,25 @@ INLINE void sample(Floats *to, Plane from, Stretch at, const Floats *dx, const F
         return by_pairs(to, from, at, dx, dy, map);
 #endif
     float x_scale = map[0], x_offset = map[1], x_step = map[4], y_scale = map[2], row = at.y * map[5] + map[3];
-    int can_pick = LANES > 4 && from.width >= 2 * LANES;
+    int can_pick = LANES > 8 && from.width >= 2 * LANES;
     /* All are found first, so that a wrongly guessed branch need not wait for one. */
     Landing landings[STRETCH / LANES];
     EACH_VECTOR(at) {
         Floats x = dx[v] * x_scale + (to_floats(lanes() + (at.x + v * LANES)) * x_step + x_offset);
         landings[v].across = axis_at(x, from.width, taps);
         landings[v].down = axis_at(dy[v] * y_scale + row, from.height, taps);
+        landings[v].corners = landings[v].down.first * from.width + landings[v].across.first;
         if (can_pick)
             find_rows(from, landings + v, taps);
     }
     EACH_VECTOR(at) {
         const Landing *landing = landings + v;
+#if LANES == 8
+        if (taps == 4) {
+            to[v] = by_fours(from, landing);
+            continue;
+        }
+#endif
         to[v] = can_pick && landing->rows <= MOST_ROWS ? by_rows(from, landing, taps) : by_pixels(from, landing, taps);
     }
 }
