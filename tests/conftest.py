@@ -7,6 +7,7 @@ import torch
 import vapoursynth as vs
 from hypothesis import settings
 
+from vsbin.backends.openvino.backend import OpenVINOBackend
 from vsbin.backends.torch_backend import TorchBackend
 
 # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
@@ -26,15 +27,15 @@ def engine_cache(tmp_path_factory, worker_id):
 
 @pytest.fixture
 def steps(monkeypatch):
-    """Counts the runs of each step on the torch back end."""
+    """Counts the runs of each step on the CPU's back ends."""
     counts = Counter()
-    run = TorchBackend.run
+    for backend in (TorchBackend, OpenVINOBackend):
 
-    def counted(self, step, inputs):
-        counts[step] += 1
-        return run(self, step, inputs)
+        def counted(self, step, inputs, run=backend.run):
+            counts[step] += 1
+            return run(self, step, inputs)
 
-    monkeypatch.setattr(TorchBackend, "run", counted)
+        monkeypatch.setattr(backend, "run", counted)
     return counts
 
 

@@ -24,6 +24,8 @@ from vsbin.stream.stream import Stream
 
 LENGTH = 14
 PLAN = find_model("default").build().whole_plan(Job(coding=Coding()))
+# Over many frames it is far quicker than torch, and other tests build its engines too.
+on_openvino = partial(interpolate, backend="openvino")
 
 
 def request(clip, order):
@@ -66,7 +68,7 @@ def test_playing_runs_each_step_about_once_a_source_frame(count, direction, step
     threads(count)
     # As with large frames, only what will be read again is kept.
     monkeypatch.setattr(painter, "Stream", partial(Stream, budget=0))
-    clip = uncached(interpolate(there_and_back(size=(48, 32), velocity=(4, 1)) * 20))
+    clip = uncached(on_openvino(there_and_back() * 20))
     # After a seek, forward play needs nothing again. Backward play does until it has crossed its window.
     warming = 2 if direction > 0 else 2 * len(PLAN.window)
     order = range(260, 260 + (warming + 80) * direction, direction)
@@ -104,13 +106,12 @@ def test_playing_forward_uploads_a_frame_once_and_reads_no_number_that_was_just_
 def test_only_the_pictures_still_to_be_shown_are_held(dedup, threads, monkeypatch):
     """And a seek gives the same frame when it can hold none of those that it passes."""
     threads(2)
-    source = there_and_back(size=(48, 32), velocity=(4, 1))
-    source = vs.core.std.Interleave([source] * (1 + 2 * dedup)) * 30
-    right = samples(interpolate(source, model="fast", dedup=dedup).get_frame(401))
+    source = vs.core.std.Interleave([there_and_back()] * (1 + 2 * dedup)) * 30
+    right = samples(on_openvino(source, model="fast", dedup=dedup).get_frame(401))
     counts, add = [], HeldFrames.add
     monkeypatch.setattr(HeldFrames, "add", lambda self, *frame: add(self, *frame) or counts.append(len(self._frames)))
     monkeypatch.setattr(held, "SPARE_BYTES", 0)
-    assert np.array_equal(request(interpolate(source, model="fast", dedup=dedup), range(401, 421))[401], right)
+    assert np.array_equal(request(on_openvino(source, model="fast", dedup=dedup), range(401, 421))[401], right)
     assert max(counts) < PLAN.window[-1] + 16
 
 
@@ -124,11 +125,11 @@ def test_playing_forward_asks_for_each_source_frame_once(threads):
 
 @pytest.mark.parametrize("n", [0, 61, 1_999_901, 1_999_999])
 def test_in_a_cold_seek_only_the_steps_that_find_the_shutter_look_far(n, steps):
-    source = there_and_back(size=(48, 32), velocity=(4, 1)) * 100_000
-    interpolate(source, shutter=360).get_frame(2000)
+    source = there_and_back() * 100_000
+    on_openvino(source, shutter=360).get_frame(2000)
     deblurring = set(steps)
     steps.clear()
-    interpolate(source).get_frame(n)
+    on_openvino(source).get_frame(n)
     far = PLAN.upstream("shutter")
     assert deblurring - far <= set(steps)
     assert {step: runs for step, runs in steps.items() if runs > (len(PLAN.window) if step in far else 12)} == {}

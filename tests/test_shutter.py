@@ -12,9 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from vapoursynth import core
 
-from vsbin.models.guided.camera.shutter_pooling import WINDOW, pooled
+from vsbin.models.guided.camera.shutter import CLASSES, ShutterEstimator
+from vsbin.models.guided.camera.shutter_pooling import DOUBT, WINDOW, pooled, vote
 
 SIZE = (160, 112)
+AT_LEAST = ShutterEstimator(1).at_least
 
 
 def wandering(length, angle):
@@ -59,13 +61,25 @@ def test_the_angle_glides_through_a_pause_and_is_back_with_the_motion():
     assert min(found[:12].min(), found[-12:].min()) >= 90
 
 
+def sure_of(eighths):
+    return torch.eye(CLASSES)[eighths].view(1, -1, 1, 1)
+
+
 @given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=len(WINDOW) + 1, max_size=len(WINDOW) + 1))
 def test_no_run_of_votes_can_make_the_angle_jump(votes):
     """Of a shutter of 180 degrees, which is all that an open stretch can say here."""
-    stacked = torch.tensor(
-        [[1, say * is_for, say * (not is_for), say * is_for, say * is_for / 2] for say, is_for in votes]
-    ).T[None, :, None]
-    assert (pooled(stacked[..., 1:]) - pooled(stacked[..., :-1])).abs().item() * 360 < 15
+    rows = [[1, say * is_for, say * (not is_for), say * is_for] for say, is_for in votes]
+    stacked = torch.tensor(rows).T[None, :, None]
+    stacked = torch.cat([stacked, stacked[:, 3:] * torch.log(sure_of(4) + DOUBT)], 1)
+    assert (pooled(stacked[..., 1:], AT_LEAST) - pooled(stacked[..., :-1], AT_LEAST)).abs().item() * 360 < 15
+
+
+@pytest.mark.parametrize("wrong", [6, 9, 12])
+def test_one_frame_that_is_sure_of_a_long_blur_does_not_drag_the_others(wrong):
+    """They are less sure that there is any blur, as frames with a short one are."""
+    votes = [vote(sure_of(wrong) if place == 0 else 0.9 * sure_of(2), torch.ones(1, 1, 1, 1) * 30) for place in WINDOW]
+    in_shot = torch.tensor([0 <= place < 9 for place in WINDOW])
+    assert pooled(torch.cat(votes, 3) * in_shot, AT_LEAST).item() * 360 == pytest.approx(90, abs=5)
 
 
 def test_each_shot_has_its_own_angle():

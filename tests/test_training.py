@@ -39,10 +39,10 @@ from vsbin.training import loop
 from vsbin.training.exposures import Protocol, expose_clip
 from vsbin.training.growth import inherit
 from vsbin.training.sources import Sources, find_footage
-from vsbin.training.stages import STAGES
+from vsbin.training.stages import STAGES, waits_for
 from vsbin.training.step import TrainingStep
 from vsbin.training.supply import Supply
-from vsbin.training.tasks import fusion, matcher, pyramid
+from vsbin.training.tasks import crops, fusion, matcher
 from vsbin.training.tasks.paper import PaperTask
 from vsbin.training.unrolled import across, by_frame, unroll
 
@@ -131,6 +131,7 @@ def test_a_killed_run_resumes_exactly_and_stages_can_be_skipped(whole_run, tmp_p
         ("matcher", 30, 0.4),
         ("shutter", 100, 2),
         ("linear_light", 40, 0.1),
+        ("deconvolution", 10, 1),
         ("pyramid", 15, 2),
         ("fusion", 20, 0.5),
         known_failure("it falls by only 0.56 in so few steps", "shutter", 30, 2),
@@ -139,7 +140,7 @@ def test_a_killed_run_resumes_exactly_and_stages_can_be_skipped(whole_run, tmp_p
 )
 def test_each_task_learns(stage, steps, fall, whole_run, monkeypatch):
     """From random weights, on one batch. A step that teaches nothing leaves the loss where it was."""
-    for module in (matcher, pyramid, fusion):
+    for module in (matcher, crops, fusion):
         monkeypatch.setattr(module, "CROP", 64)
     torch.manual_seed(0)
     task = task_of(stage, GuidedBIN(TINY), whole_run)
@@ -172,6 +173,13 @@ def test_a_step_can_be_replayed_and_launches_few_operations(stage, whole_run):
         take_step(batch, 0.1, 0.1)
     assert len(launched) <= 16434 / 3
     assert {name for name, on_host in launched[drawn:] if on_host} == {"aten.copy_.default"}
+
+
+def test_scenes_wait_for_every_stage_whose_weights_make_them():
+    assert [stage for stage in STAGES if waits_for("blurred", stage)] == ["matcher"]
+    assert {"synthesis", "deconvolution", "pyramid"} <= {stage for stage in STAGES if waits_for("fusion", stage)}
+    assert not waits_for("fusion", "fusion")
+    assert not waits_for("matcher", "matcher")
 
 
 def test_minutes_end_a_run_by_the_clock_and_training_needs_no_vapoursynth(tree, tmp_path):
