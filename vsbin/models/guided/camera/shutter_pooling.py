@@ -1,9 +1,11 @@
 """Pools many frames' votes into one shutter. A camera's shutter cannot jump within a shot, so neither may this."""
 
+import math
+
 import torch
 from torch import Tensor
 
-from vsbin.models.operators.constants import constant
+from vsbin.models.operators.constants import constant, per_channel
 from vsbin.models.operators.gates import ramp
 from vsbin.models.operators.sampling import combined
 
@@ -55,7 +57,10 @@ def pooled(votes: Tensor, at_least: Tensor) -> Tensor:
     """From the votes of all WINDOW, side by side, to the shutter as (1, 1, 1)."""
     present, blurred, sharp, says, lengths = (votes @ _runs(votes)).tensor_split([1, 2, 3, 4], 1)
     # A geometric mean keeps only the lengths that all frames allow, so one that is far off cannot drag the rest.
-    shutters = likely_shutter(torch.softmax(lengths / (says + 1e-6), 1), at_least)
+    lengths = lengths / (says + 1e-6)
+    # Training draws its shutters evenly in angle. Those of cameras lie evenly in stops, so a short one is likelier.
+    prior = per_channel(lengths, *(-math.log(max(eighths, 1)) for eighths in range(at_least.shape[1])))
+    shutters = likely_shutter(torch.softmax(lengths + prior, 1), at_least)
     # Deblurring a sharp picture costs more than sparing a blurred one, so doubt lowers the shutter.
     total = blurred + sharp + UNDECIDED * present + 1e-4
     estimates = ramp((blurred - sharp) / total, *LEAD) * shutters
