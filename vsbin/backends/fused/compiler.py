@@ -36,7 +36,8 @@ def _project(features: Symbol, head: nn.Conv2d) -> Symbol:
     pixels = features.permute(0, 2, 3, 1).reshape(-1, head.in_channels)
     planes = head.weight.flatten(1) @ pixels.T
     batches = planes.reshape(head.out_channels, -1, *features.shape[2:]).transpose(0, 1)
-    return recording_of(features).tensor(planes_of(batches)) + head.get_parameter("bias").float().view(-1, 1, 1)
+    answer = recording_of(features).tensor(planes_of(batches))
+    return answer if head.bias is None else answer + head.bias.float().view(-1, 1, 1)
 
 
 # OpenVINO's tanh takes several times as long as its sigmoid.
