@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--preset", choices=("default", "fast", "bin2", "bin3", "bin4"), default="default")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--steps", type=positive, help="the length of the run (default: the preset's)")
-    length.add_argument("--minutes", type=minutes, help="the length of the run, by the clock")
+    length.add_argument("--minutes", type=above_zero, help="the length of the run, by the clock")
     parser.add_argument("--seed", type=whole, default=0)
     parser.add_argument("--work", type=Path, help="where the run keeps its state and curve (default: OUTPUT.work)")
     add_overwrite(parser)
@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     guided.add_argument(
         "--stages", nargs="+", choices=STAGES, default=STAGES[1:], help="the stages to run (default: all but matcher)"
     )
+    guided.add_argument("--rate", type=above_zero, default=1, help="scales the stages' learning rates (default: 1)")
     guided.add_argument("--teacher", type=Path, help="RAFT-small's weights, for the matcher (default: torchvision's)")
     paper = parser.add_argument_group("the paper's presets")
     paper.add_argument("--recurrence", choices=("convlstm", "lstm", "none", "off"), default="convlstm")
@@ -42,9 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     paper.add_argument("--crop", type=positive, default=256, help="the side of a training crop (default: 256)")
 
 
-def minutes(text: str) -> float:
+def above_zero(text: str) -> float:
     if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of minutes above 0")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
     return float(text)
 
 
@@ -53,8 +54,9 @@ def execute(options: argparse.Namespace) -> None:
         raise Refusal("there is nothing to learn from; give --footage, --videos or --photos")
     if not options.preset.startswith("bin") and (options.recurrence != "convlstm" or options.no_cycle_loss):
         raise Refusal("--recurrence and --no-cycle-loss are the paper's ablations; add --preset bin2, bin3 or bin4")
-    if options.preset.startswith("bin") and (options.start or options.teacher or options.stages != STAGES[1:]):
-        raise Refusal("--start, --stages and --teacher are for the default and fast presets")
+    of_guided = options.start or options.teacher or options.stages != STAGES[1:] or options.rate != 1
+    if options.preset.startswith("bin") and of_guided:
+        raise Refusal("--start, --stages, --rate and --teacher are for the default and fast presets")
     if options.crop % 2:
         raise Refusal(f"--crop must be even, not {options.crop}")
     check_free(options.output, options)
@@ -70,6 +72,7 @@ def execute(options: argparse.Namespace) -> None:
         minutes=options.minutes,
         scenes=options.scenes,
         stages=tuple(options.stages),
+        rate=options.rate,
         teacher=str(options.teacher.resolve()) if options.teacher else None,
         recurrence=options.recurrence,
         cycle_loss=not options.no_cycle_loss,

@@ -28,7 +28,7 @@ from vsbin.training.tasks.paper import PaperTask
 # A GPU would spend a small batch's time on launching kernels.
 GPU_BATCH_SCALE = 8
 # These may change when a run resumes.
-LENGTHS = ("steps", "minutes", "scenes", "stages")
+ADJUSTABLE = ("steps", "minutes", "scenes", "stages", "rate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +40,7 @@ class Recipe:
     # Of the guided presets.
     scenes: int
     stages: tuple[str, ...]
+    rate: float
     start: str | None
     teacher: str | None
     # Of the paper's.
@@ -57,7 +58,7 @@ def run_recipe(recipe: Recipe, sources: Sources, folder: Path) -> Network:
 
 def _claim(folder: Path, recipe: Recipe, sources: Sources) -> None:
     paths = sources.photos + [clip.path for clip in sources.moving]
-    wanted = {name: value for name, value in asdict(recipe).items() if name not in LENGTHS}
+    wanted = {name: value for name, value in asdict(recipe).items() if name not in ADJUSTABLE}
     wanted |= {"sources": [str(path.resolve()) for path in paths], "checkpoint format": FORMAT_VERSION}
     record = folder / "recipe.json"
     if not record.exists():
@@ -92,6 +93,7 @@ def _train_guided(recipe: Recipe, sources: Sources, folder: Path, device: str) -
                     supply.order(executor, kinds, network)
             pools = map(supply.pools, STAGES[name].scenes)
             task = STAGES[name].task(network, *pools, batch_scale=GPU_BATCH_SCALE if device == "cuda" else 1)
+            task.rate *= recipe.rate
             train(task, folder / name, lengths[name], recipe.seed)
             supply.keep_only({kind for later in names[place + 1 :] for kind in STAGES[later].scenes})
     # Half precision scores the same, in a file half the size.

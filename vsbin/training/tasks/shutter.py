@@ -18,8 +18,8 @@ GROUPS, GROUP_SIZE = 10, 5
 TELLING_SPEED = 6
 # A whole frame has up to this many times the cells of a scene, and may show nothing else than the scene does.
 LARGEST_FRAME = 30
-# Where a frame shows nothing, this is the belief in a sharp picture, and it is enough to leave one alone.
-SHARP_SHARE = 0.42
+# Where a frame shows nothing, this is the belief in a sharp picture. With more, slow blurred shots stay shut.
+SHARP_SHARE = 0.28
 # In validation, the belief that counts as a finding of blur.
 CONVINCED = 0.75
 

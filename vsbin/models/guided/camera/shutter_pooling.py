@@ -15,7 +15,7 @@ WINDOW = range(-36, 16)
 RUN = 21
 # A run has its full weight with this many frames in the shot, and this share of it where nothing moves.
 FULL_RUN, STILL_WEIGHT = 12, 0.6
-# The log odds of blur where a frame shows nothing; and how far from them its vote starts to count, and counts in full.
+# The log odds of blur that are undecided; and how far from them a vote starts to count, and counts in full.
 PRIOR, CONFIDENCE = 0.4, (0.4, 3)
 # The cells' total weight at which a frame counts half in whether there is blur, and in its length.
 HALF_FOR_BLUR, HALF_FOR_LENGTH = 1, 30
@@ -29,7 +29,7 @@ LEAD = (0.2, 0.55)
 DOUBT = 1e-3
 # The belief that the blur is at least so long, where that length starts to count, and where it counts in full.
 # It is above a half, since too long a shutter harms the picture and too short a one only spares it.
-AT_LEAST = (0.4, 0.9)
+AT_LEAST = (0.35, 0.85)
 # In degrees. An angle under the first is 0, and one under the second is lowered to meet it.
 SHUT, SLIGHT = 8, 60
 
