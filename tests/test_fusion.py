@@ -3,10 +3,14 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 import vapoursynth as vs
 from clips import all_samples, angles, as_users_run_it, clip_of, clip_psnr, film, interpolate, known_failure, psnr
 
+from vsbin.models.catalogue import find_model
 from vsbin.models.guided.level2.fusion import Fusion
+from vsbin.stream.plan import FRAME
+from vsbin.training.unrolled import by_frame, unroll
 
 SIZE, LENGTH, MIDDLE = (160, 112), 9, 4
 
@@ -64,6 +68,20 @@ def test_one_smeared_frame_of_a_sharp_shot_is_mended_unless_the_shutter_is_given
     assert clip_psnr(result[MIDDLE], truth[MIDDLE], 16) > clip_psnr(source[MIDDLE], truth[MIDDLE], 16) + 1
     assert np.array_equal(*(np.delete(all_samples(clip), MIDDLE, 0) for clip in (result, source)))
     assert np.array_equal(all_samples(as_users_run_it(source, factor=1, shutter=0)), all_samples(source))
+
+
+@pytest.mark.parametrize("smear", [6, 10])
+def test_a_smeared_frames_own_shutter_is_near_the_true_one(smear):
+    frames = filmed(lambda time: (24 * time, 0), 0)
+    frames[MIDDLE] = filmed(lambda time: (24 * MIDDLE + smear * (time - MIDDLE), 0), 1)[MIDDLE]
+    planes = torch.tensor(frames[None, :, :1], dtype=torch.float32)
+    supplied = {
+        FRAME: by_frame(0, luma=planes, chroma=torch.zeros(1, LENGTH, 2, SIZE[1] // 2, SIZE[0] // 2)),
+        "shutter_estimate": {MIDDLE: {"shutter": torch.zeros(1, 1, 1, 1)}},
+    }
+    with torch.no_grad():
+        known = unroll(find_model("default").build(), supplied, {"frame_shutter": [MIDDLE]})
+    assert known["frame_shutter"][MIDDLE]["shutter"].item() == pytest.approx(smear / 24, rel=0.35)
 
 
 def test_grain_does_not_freeze():

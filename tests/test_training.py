@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -173,6 +174,16 @@ def test_a_step_can_be_replayed_and_launches_few_operations(stage, whole_run):
         take_step(batch, 0.1, 0.1)
     assert len(launched) <= 16434 / 3
     assert {name for name, on_host in launched[drawn:] if on_host} == {"aten.copy_.default"}
+
+
+def test_the_rate_scales_a_stages_first_step(whole_run, tmp_path):
+    start, moves = load_checkpoint(WEIGHTS / "default.safetensors").shutter.encoder[0].weight, []
+    for rate in ("8", "4"):
+        shutil.copytree(whole_run[0] / "whole.work/scenes/shutter", tmp_path / f"{rate}.work/scenes/shutter")
+        options = [*whole_run[1], "--stages", "shutter", "--steps", "1", "--rate", rate]
+        assert main(["train", str(tmp_path / rate), *options]) == 0
+        moves.append((load_checkpoint(tmp_path / rate).shutter.encoder[0].weight - start).norm().item())
+    assert moves[0] / moves[1] == pytest.approx(2, rel=0.1)
 
 
 def test_scenes_wait_for_every_stage_whose_weights_make_them():

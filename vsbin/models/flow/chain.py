@@ -23,3 +23,8 @@ def hop(given: Given, distance: int) -> tuple[Tensor, Tensor]:
 def twice(batch: Tensor) -> Tensor:
     """Something of the frame itself, to go with such a batch."""
     return torch.cat([batch, batch])
+
+
+def side_by_side(pairs: Tensor) -> Tensor:
+    """From such a batch to channels."""
+    return torch.cat(pairs.chunk(2), 1)

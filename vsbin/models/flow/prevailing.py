@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from vsbin.models.flow.chain import twice
+from vsbin.models.flow.chain import side_by_side, twice
 from vsbin.models.operators.sampling import cross, gaussian, halve, mix, resize, shifted, size_of, warp
 
 # A flow this far from the prevailing one counts a quarter. In pixels of the working size.
@@ -42,4 +42,4 @@ def background_flows(previous: Tensor, luma: Tensor, following: Tensor, flows: T
         errors = torch.minimum(*(warp(others, resize(bundle * 2, size)) - own).abs().chunk(2))
         against = gaussian(halve(errors / (errors + HALF_MATCHED)), 4)
         flows = mix(bundle, twice(torch.softmax(against * -200, 1)))
-    return mean_shifted(torch.cat(flows.chunk(2), 1), 1, scale=8, sigma=0.8, iterations=1)
+    return mean_shifted(side_by_side(flows), 1, scale=8, sigma=0.8, iterations=1)

@@ -7,6 +7,7 @@ things that move far, so on a middle level each pixel may take a rival flow: the
 import torch
 from torch import Tensor, nn
 
+from vsbin.models.flow.chain import side_by_side
 from vsbin.models.flow.lucas_kanade import best_of, refined, swapped, with_reverse
 from vsbin.models.flow.matcher import Matcher
 from vsbin.models.flow.search import restart_masks, searched
@@ -76,7 +77,7 @@ class OpticalFlow(nn.Module):
             if self.finest_propagated <= number < len(PROPAGATION):
                 flow = refined(source, target, best_of(source, target, with_reverse(flow)))
                 flow = best_of(source, target, shifted(flow, PROPAGATION[number]))
-        return torch.cat(flow.chunk(2), 1)
+        return side_by_side(flow)
 
 
 def _pyramid(finest: Tensor) -> list[tuple[Tensor, Tensor]]:

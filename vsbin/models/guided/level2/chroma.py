@@ -3,13 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+from vsbin.models.flow.chain import side_by_side
 from vsbin.models.guided.camera.conditioning import CONDITIONING_CUES, Conditioning
 from vsbin.models.guided.config import Config
 from vsbin.models.guided.context import FrameContext, Frames
 from vsbin.models.guided.level2.coarse_block import Estimate
 from vsbin.models.guided.level2.fine_block import FineBlock
 from vsbin.models.guided.level2.kernel import Kernel
-from vsbin.models.guided.level2.neighbours import DATA_TERM_CANDIDATES, Neighbours, side_by_side
+from vsbin.models.guided.level2.neighbours import DATA_TERM_CANDIDATES, Neighbours
 from vsbin.models.operators.gates import motion_gate
 from vsbin.models.operators.sampling import gaussian, resize, sample_along, size_of
 from vsbin.models.operators.unet import Projection

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from vsbin.models.flow.chain import side_by_side
 from vsbin.models.guided.camera.conditioning import CONDITIONING_CUES, CONDITIONING_READS, Conditioning
 from vsbin.models.guided.config import Config
 from vsbin.models.guided.context import FrameContext, frame_gain
@@ -9,7 +10,7 @@ from vsbin.models.guided.level2.chroma import ChromaDeblur
 from vsbin.models.guided.level2.coarse_block import Estimate
 from vsbin.models.guided.level2.fine_block import WIDTH, FineBlock
 from vsbin.models.guided.level2.kernel import Kernel
-from vsbin.models.guided.level2.neighbours import DATA_TERM_CANDIDATES, Neighbours, side_by_side
+from vsbin.models.guided.level2.neighbours import DATA_TERM_CANDIDATES, Neighbours
 from vsbin.models.guided.level2.recurrence import Recurrence
 from vsbin.models.operators.gain import normalised
 from vsbin.models.operators.sampling import enlarged, halve, size_of

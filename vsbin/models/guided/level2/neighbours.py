@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from vsbin.models.flow.chain import twice
+from vsbin.models.flow.chain import side_by_side, twice
 from vsbin.models.flow.lucas_kanade import residual_flow
 from vsbin.models.guided.context import FrameContext, Frames
 from vsbin.models.guided.level2.coarse_block import Estimate
@@ -25,11 +25,6 @@ SPREAD_TAPS = (-0.375, -0.125, 0.125, 0.375)
 def roughly_blurred(plane: Tensor, path: Tensor) -> Tensor:
     """Along a straight path, with fewer taps than a kernel has."""
     return sample_along(plane, path, SPREAD_TAPS).mean(1, keepdim=True)
-
-
-def side_by_side(pairs: Tensor) -> Tensor:
-    """From a batch of neighbours to channels."""
-    return torch.cat(pairs.chunk(2), 1)
 
 
 class Neighbours(NamedTuple):

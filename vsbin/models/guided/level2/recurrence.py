@@ -3,13 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+from vsbin.models.flow.chain import side_by_side
 from vsbin.models.guided.camera.conditioning import CONDITIONING_CUES, Conditioning
 from vsbin.models.guided.config import Config
 from vsbin.models.guided.context import FrameContext
 from vsbin.models.guided.level2.candidates import DECONVOLUTION_CANDIDATES, deconvolution_candidates
 from vsbin.models.guided.level2.coarse import SUMMARY_WIDTH
 from vsbin.models.guided.level2.coarse_block import CoarseBlock, Estimate
-from vsbin.models.guided.level2.neighbours import DATA_TERM_CANDIDATES, Neighbours, side_by_side
+from vsbin.models.guided.level2.neighbours import DATA_TERM_CANDIDATES, Neighbours
 from vsbin.models.interface import HalfSafe
 from vsbin.models.operators.convlstm import ConvLSTM, State
 from vsbin.models.operators.gates import motion_gate
