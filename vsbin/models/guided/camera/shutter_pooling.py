@@ -20,7 +20,7 @@ PRIOR, CONFIDENCE = 0.4, (0.4, 3)
 # The cells' total weight at which a frame counts half in whether there is blur, and in its length.
 HALF_FOR_BLUR, HALF_FOR_LENGTH = 1, 30
 # Slow motion looks sharp at any shutter, so a vote for sharp counts for less.
-SHARP_VOTE = 0.3
+SHARP_VOTE = 0.2
 # Each frame also counts this much as undecided, so that a few votes cannot open a still shot.
 UNDECIDED = 0.08
 # The lead of blur over sharp, as a share of all votes, at which the shutter starts to open, and is open.
