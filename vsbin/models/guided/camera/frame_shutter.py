@@ -20,7 +20,7 @@ LEAST_SHUTTER, MOST_SHUTTER = 1 / 12, 1 / 2
 # The width of an edge in a sharp frame, as a Gaussian's, in pixels.
 EDGE = 1.2
 # A neighbour has this many times the frame's detail where the shutter starts to open, and where it is open.
-SMEARED = (1.15, 1.3)
+SMEARED = (1.24, 1.3)
 # The change of luma at which a spot counts half. Beyond it the flow has failed, or something hides the spot.
 MISMATCH = 0.03
 # A mean square of slopes. Fainter detail is noise.

@@ -29,7 +29,7 @@ LEAD = (0.2, 0.55)
 DOUBT = 1e-3
 # The belief that the blur is at least so long, where that length starts to count, and where it counts in full.
 # It is above a half, since too long a shutter harms the picture and too short a one only spares it.
-AT_LEAST = (0.35, 0.85)
+AT_LEAST = (0.3, 0.8)
 # In degrees. An angle under the first is 0, and one under the second is lowered to meet it.
 SHUT, SLIGHT = 8, 60
 
