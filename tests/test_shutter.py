@@ -110,10 +110,7 @@ def test_a_real_shot_does_not_pump(name):
     assert np.abs(np.diff(real_angles(name))).max() <= 10
 
 
-SAGS = pytest.mark.xfail(reason="a slow, blocky stretch votes for sharp", raises=AssertionError, strict=True)
-
-
 @needs_shared
-@pytest.mark.parametrize("name", ["bmx_pan", pytest.param("cockatoo_handheld", marks=SAGS)])
+@pytest.mark.parametrize("name", ["bmx_pan", "cockatoo_handheld"])
 def test_a_real_shot_stays_open(name):
     assert real_angles(name).min() >= 90
