@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from vapoursynth import core
 
 from vsbin.models.guided.camera.shutter import CLASSES, ShutterEstimator
-from vsbin.models.guided.camera.shutter_pooling import DOUBT, WINDOW, pooled, vote
+from vsbin.models.guided.camera.shutter_pooling import LEAST_BELIEF, WINDOW, pooled, vote
 
 SIZE = (160, 112)
 AT_LEAST = ShutterEstimator(1).at_least
@@ -70,7 +70,7 @@ def test_no_run_of_votes_can_make_the_angle_jump(votes):
     """Of a shutter of 180 degrees, which is all that an open stretch can say here."""
     rows = [[1, say * is_for, say * (not is_for), say * is_for] for say, is_for in votes]
     stacked = torch.tensor(rows).T[None, :, None]
-    stacked = torch.cat([stacked, stacked[:, 3:] * torch.log(sure_of(4) + DOUBT)], 1)
+    stacked = torch.cat([stacked, stacked[:, 3:] * torch.log(sure_of(4) + LEAST_BELIEF)], 1)
     assert (pooled(stacked[..., 1:], AT_LEAST) - pooled(stacked[..., :-1], AT_LEAST)).abs().item() * 360 < 15
 
 

@@ -13,6 +13,7 @@ from vsbin.training.losses import picture_error
 from vsbin.training.pool import Pools, Scenes
 from vsbin.training.scenes.fusion import FRAMES, SIZE
 from vsbin.training.task import Batch, Task
+from vsbin.training.tasks.crops import whole
 from vsbin.training.unrolled import Known, by_frame, unroll
 
 BATCH, CROP = 3, 160
@@ -79,8 +80,7 @@ class FusionTask(Task):
         for shots in self._validation.batches(BATCH):
             scenes = {name: shots[name][:, first : last + 1] for name in (*PICTURE, "path", "camera")}
             scenes |= {name: shots[name][:, middle, None] for name in ("blurry", "bend", "true_luma", "true_chroma")}
-            flows = shots["flows"][:, first:last]
-            scenes |= {"flows": flows, "valid": torch.ones_like(flows[:, :, 0, 0, 0]), "shutter": shots["shutter"]}
+            scenes = whole(scenes | {"flows": shots["flows"][:, first:last], "shutter": shots["shutter"]})
             before = {plane: shots[plane][:, middle] for plane in PICTURE}
             gains.append(picture_error(before, _truth(scenes)) - picture_error(self._fused(scenes), _truth(scenes)))
         return {"gain": torch.cat(gains).mean().item(), "least gain": torch.cat(gains).min().item()}

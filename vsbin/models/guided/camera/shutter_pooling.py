@@ -26,9 +26,9 @@ UNDECIDED = 0.08
 # The lead of blur over sharp, as a share of all votes, at which the shutter starts to open, and is open.
 LEAD = (0.2, 0.55)
 # However sure a frame is, it leaves each length this much belief.
-DOUBT = 1e-3
+LEAST_BELIEF = 1e-3
 # The belief that the blur is at least so long, where that length starts to count, and where it counts in full.
-# It is above a half, since too long a shutter harms the picture and too short a one only spares it.
+# Its middle is above a half, since too long a shutter harms the picture and too short a one only spares it.
 AT_LEAST = (0.3, 0.8)
 # In degrees. An angle under the first is 0, and one under the second is lowered to meet it.
 SHUT, SLIGHT = 8, 60
@@ -37,15 +37,15 @@ SHUT, SLIGHT = 8, 60
 def vote(beliefs: Tensor, weight: Tensor) -> Tensor:
     """From one frame's belief in each class of blur, and its cells' total weight.
 
-    The channels are 1, the vote for blur, the vote for sharp, and the frame's say in the length. Then come the
-    logarithms of its beliefs in each length, times that say.
+    The channels are 1, the vote for blur, the vote for sharp, and the frame's weight in the length. Then come the
+    logarithms of its beliefs in each length, times that weight.
     """
     belief = beliefs.sum(1, keepdim=True)
     odds = torch.log((belief + 1e-4) / (1 + 1e-4 - belief)) - PRIOR
     blurred, sharp = (ramp(side, *CONFIDENCE) * weight / (weight + HALF_FOR_BLUR) for side in (odds, -odds))
-    say = belief * weight / (weight + HALF_FOR_LENGTH)
-    lengths = torch.log(beliefs / (belief + 1e-6) + DOUBT)
-    return torch.cat([torch.ones_like(weight), blurred, sharp * SHARP_VOTE, say, say * lengths], 1)
+    length_weight = belief * weight / (weight + HALF_FOR_LENGTH)
+    lengths = torch.log(beliefs / (belief + 1e-6) + LEAST_BELIEF)
+    return torch.cat([torch.ones_like(weight), blurred, sharp * SHARP_VOTE, length_weight, length_weight * lengths], 1)
 
 
 def likely_shutter(lengths: Tensor, at_least: Tensor) -> Tensor:
@@ -55,9 +55,9 @@ def likely_shutter(lengths: Tensor, at_least: Tensor) -> Tensor:
 
 def pooled(votes: Tensor, at_least: Tensor) -> Tensor:
     """From the votes of all WINDOW, side by side, to the shutter as (1, 1, 1)."""
-    present, blurred, sharp, says, lengths = (votes @ _runs(votes)).tensor_split([1, 2, 3, 4], 1)
+    present, blurred, sharp, length_weights, lengths = (votes @ _runs(votes)).tensor_split([1, 2, 3, 4], 1)
     # A geometric mean keeps only the lengths that all frames allow, so one that is far off cannot drag the rest.
-    lengths = lengths / (says + 1e-6)
+    lengths = lengths / (length_weights + 1e-6)
     # Training draws its shutters evenly in angle. Those of cameras lie evenly in stops, so a short one is likelier.
     prior = per_channel(lengths, *(-math.log(max(eighths, 1)) for eighths in range(at_least.shape[1])))
     shutters = likely_shutter(torch.softmax(lengths + prior, 1), at_least)
